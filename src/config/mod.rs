@@ -1,0 +1,5 @@
+//! Layered settings, and where our files live.
+
+mod folders;
+
+pub use folders::Folders;

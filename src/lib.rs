@@ -1,0 +1,14 @@
+//! A proxy between the OpenCode coding agent and its model provider. `docs/requests.md` follows one request through
+//! these modules.
+
+pub mod cli;
+pub mod config;
+pub mod detect;
+pub mod model;
+pub mod opencode;
+pub mod proxy;
+pub mod prune;
+pub mod report;
+pub mod session;
+pub mod store;
+pub mod wire;

@@ -1,0 +1,25 @@
+//! The vocabulary that every other module shares. No IO.
+
+mod dialect;
+mod digest;
+mod plan;
+mod price;
+mod profile;
+mod record;
+mod reply;
+mod settings;
+mod tool;
+mod units;
+mod usage;
+
+pub use dialect::*;
+pub use digest::*;
+pub use plan::*;
+pub use price::*;
+pub use profile::*;
+pub use record::*;
+pub use reply::*;
+pub use settings::*;
+pub use tool::*;
+pub use units::*;
+pub use usage::*;

@@ -1,0 +1,1 @@
+//! All that is particular to OpenCode 1 and 2.

@@ -1,0 +1,1 @@
+//! The network edge: listener, routes, upstream client and timers.

@@ -1,0 +1,1 @@
+//! Chooses the edits to a request. No IO.

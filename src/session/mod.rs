@@ -1,0 +1,1 @@
+//! One conversation's state. No IO.

@@ -1,0 +1,1 @@
+//! The five providers' dialects, as bytes. No IO.
