@@ -1,0 +1,3 @@
+//! Black-box tests: the real binary, real sockets and mock providers, a file for each topic.
+
+pub mod support;

@@ -1,0 +1,85 @@
+//! A scratch home folder, and commands that run in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The folder is removed with the last clone.
+#[derive(Clone)]
+pub struct Home(Arc<TempDir>);
+
+impl Default for Home {
+    fn default() -> Self {
+        Self(Arc::new(TempDir::new().unwrap()))
+    }
+}
+
+impl Home {
+    /// A home with these global settings.
+    pub fn with(settings: &Value) -> Self {
+        let home = Self::default();
+        home.set(settings);
+        home
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Replaces the global settings.
+    pub fn set(&self, settings: &Value) {
+        self.write(".config/opencode/spank-n-save.json", settings.to_string());
+    }
+
+    /// Writes a file below the home, with its folders, and gives its full path.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Every file below the home.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let (mut files, mut folders) = (Vec::new(), vec![self.path().to_owned()]);
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+                if entry.file_type().unwrap().is_dir() { &mut folders } else { &mut files }.push(entry.path());
+            }
+        }
+        files
+    }
+
+    /// The real binary, started in the home with no variable but `HOME`.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spanknsave"));
+        command.args(args).env_clear().env("HOME", self.path()).current_dir(self.path()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.command(args).output().unwrap()
+    }
+
+    /// What a command prints. It must succeed.
+    pub fn stdout(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert!(output.status.success(), "{args:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// What a command prints on stderr. It must fail.
+    pub fn failure(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert!(!output.status.success(), "{args:?} succeeded: {}", String::from_utf8_lossy(&output.stdout));
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    pub fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.stdout(args)).unwrap()
+    }
+}

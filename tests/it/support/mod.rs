@@ -1,0 +1,40 @@
+//! The harness that every test shares. Its calls block, so a test is a plain function.
+//!
+//! A test makes an [`Upstream`] and a [`Home`] whose settings point at it, starts a [`Proxy`] there, and sends calls.
+
+mod client;
+mod home;
+mod proxy;
+mod upstream;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+pub use client::{Call, Response, Stream};
+pub use home::Home;
+pub use proxy::Proxy;
+use tokio::runtime::Runtime;
+pub use upstream::{Answer, Feed, Received, Upstream};
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Runs the mocks and the clients' connections.
+pub static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
+
+/// Waits for `future`, and fails the test in place of hanging.
+pub fn wait<T>(future: impl Future<Output = T>) -> T {
+    RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, future).await }).expect("waited too long")
+}
+
+/// A file or folder of the outside data in `../shared`. `None` means that the test is to be skipped.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let found = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path).canonicalize().ok();
+    if found.is_none() {
+        assert!(std::env::var_os("SPANKNSAVE_FULL_TESTS").is_none(), "../shared/{path} is missing");
+        eprintln!("skipped: ../shared/{path} is missing");
+    }
+    found
+}
