@@ -9,6 +9,7 @@ mod record;
 mod reply;
 mod settings;
 mod tool;
+mod totals;
 mod units;
 mod usage;
 
@@ -21,5 +22,6 @@ pub use record::*;
 pub use reply::*;
 pub use settings::*;
 pub use tool::*;
+pub use totals::*;
 pub use units::*;
 pub use usage::*;

@@ -1,1 +1,98 @@
-//! What is kept on disk: the ledger, plans and archives.
+//! What we keep on disk: the ledger of requests, the plans, and the archive of removed text.
+//!
+//! Several processes may use one store at once. Nothing here is opened before it is needed, and whatever fails is
+//! tried again on its next use, so a store that cannot be written only makes its own calls fail.
+
+mod archive;
+mod codec;
+mod database;
+mod error;
+pub mod files;
+mod health;
+mod ledger;
+mod plans;
+mod queries;
+mod repository;
+mod retention;
+mod writer;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+pub use archive::Archive;
+pub use error::{Error, Result};
+pub use health::Health;
+pub use queries::{SessionEntry, Slice, TotalsTable};
+pub use repository::repository_of;
+pub use retention::{Erased, Limits};
+
+use crate::config::Folders;
+use crate::model::RequestRecord;
+use database::Database;
+use writer::{Entry, Writer};
+
+#[derive(Clone, Debug)]
+pub struct Store(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    folders: Folders,
+    /// For views. The writer has a connection of its own.
+    ledger: Database,
+    /// For the small reads of the request path, which must not queue behind a view.
+    ledger_lookups: Database,
+    plans: Database,
+    archive: Archive,
+    writer: OnceLock<Writer>,
+}
+
+impl Store {
+    /// Touches no file: [`Store::prepare`] and [`Store::health`] say whether the store works.
+    pub fn open(folders: &Folders) -> Self {
+        Self(Arc::new(Shared {
+            folders: folders.clone(),
+            ledger: Database::new(&folders.state, &ledger::FORMAT),
+            ledger_lookups: Database::new(&folders.state, &ledger::FORMAT),
+            plans: Database::new(&folders.state, &plans::FORMAT),
+            archive: Archive::new(folders.archive()),
+            writer: OnceLock::new(),
+        }))
+    }
+
+    /// Creates the databases ahead of the first request. An error is worth a warning, and is no reason to stop.
+    pub fn prepare(&self) -> Result<()> {
+        self.writer();
+        let plans = self.0.plans.write(|_| Ok(()));
+        self.0.ledger_lookups.write(|_| Ok(())).and(plans)
+    }
+
+    /// Queues a record for the ledger. Never blocks.
+    pub fn record(&self, record: RequestRecord) {
+        self.writer().send(Entry::Record(Box::new(record)));
+    }
+
+    /// Queues a session's state, to replace its previous one. Never blocks.
+    pub fn save_state(&self, session: &str, json: String) {
+        self.writer().send(Entry::State { session: session.to_owned(), json });
+    }
+
+    /// Blocks until all that was queued has been written, or has failed to be.
+    pub fn flush(&self) {
+        if let Some(writer) = self.0.writer.get() {
+            writer.flush();
+        }
+    }
+
+    pub fn archive(&self) -> &Archive {
+        &self.0.archive
+    }
+
+    /// Where reports go that have no place in their project.
+    pub fn reports_folder(&self) -> PathBuf {
+        self.0.folders.state.join("reports")
+    }
+
+    fn writer(&self) -> &Writer {
+        self.0.writer.get_or_init(|| Writer::start(&self.0.folders))
+    }
+}

@@ -1,0 +1,76 @@
+//! Stored plans. They have a file of their own, so that a request never waits for the ledger's writer.
+
+use std::time::Duration;
+
+use rusqlite::{Connection, params};
+
+use super::codec::{Json, Millis};
+use super::database::Format;
+use super::{Error, Result, Store};
+use crate::model::{Cut, Digest};
+
+pub const FORMAT: Format = Format {
+    file: "plans.db",
+    version: 1,
+    schema: "
+        CREATE TABLE cuts (
+            session TEXT NOT NULL, number INTEGER NOT NULL, root BLOB NOT NULL, made_at INTEGER NOT NULL,
+            folder TEXT NOT NULL, cut TEXT NOT NULL, PRIMARY KEY (session, number));
+        CREATE INDEX cuts_by_root ON cuts (root);",
+    patience: Duration::from_millis(250),
+    synchronous: "OFF",
+};
+
+/// How many plans a fork is compared with.
+const FORK_CANDIDATES: u32 = 8;
+
+impl Store {
+    /// Keeps the session's first `keep` cuts and appends `new`, all or nothing. Safe from a kill once it returns.
+    ///
+    /// `root` is the digest of the conversation's opening. Fails with [`Error::PlanChanged`] if fewer than `keep` cuts
+    /// are stored, as after `forget`: the whole plan can then be saved again with a `keep` of 0.
+    pub fn save_cuts(&self, session: &str, root: Digest, keep: usize, new: &[Cut]) -> Result<()> {
+        let first = keep as i64;
+        let kept = self.0.plans.write(|plans| {
+            let kept: i64 = plans
+                .prepare_cached("SELECT count(*) FROM cuts WHERE session = ? AND number < ?")?
+                .query_row(params![session, first], |row| row.get(0))?;
+            if kept == first {
+                plans
+                    .prepare_cached("DELETE FROM cuts WHERE session = ? AND number >= ?")?
+                    .execute(params![session, first])?;
+                let mut insert = plans.prepare_cached("INSERT INTO cuts VALUES (?, ?, ?, ?, ?, ?)")?;
+                for (number, cut) in (first..).zip(new) {
+                    let made_at = Millis(cut.record.at);
+                    insert.execute(params![session, number, root.as_ref(), made_at, cut.folder, Json(cut)])?;
+                }
+            }
+            Ok(kept)
+        })?;
+        if kept == first { Ok(()) } else { Err(Error::PlanChanged { stored: kept as usize, expected: keep }) }
+    }
+
+    /// Empty when the session has no plan; an error when that cannot be known.
+    pub fn load_plan(&self, session: &str) -> Result<Vec<Cut>> {
+        self.0.plans.read(|plans| cuts_of(plans, session))
+    }
+
+    /// The plans of conversations that opened the same way, most recently extended first.
+    pub fn plans_with_root(&self, root: Digest) -> Result<Vec<Vec<Cut>>> {
+        self.0.plans.read(|plans| {
+            plans
+                .prepare_cached(
+                    "SELECT session FROM cuts WHERE root = ? GROUP BY session ORDER BY max(rowid) DESC LIMIT ?",
+                )?
+                .query_map(params![root.as_ref(), FORK_CANDIDATES], |row| cuts_of(plans, &row.get::<_, String>(0)?))?
+                .collect()
+        })
+    }
+}
+
+fn cuts_of(plans: &Connection, session: &str) -> rusqlite::Result<Vec<Cut>> {
+    plans
+        .prepare_cached("SELECT cut FROM cuts WHERE session = ? ORDER BY number")?
+        .query_map([session], |row| row.get(0).map(|Json(cut)| cut))?
+        .collect()
+}

@@ -1,0 +1,143 @@
+//! The thread that writes the ledger, so that no request waits for it.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::{iter, thread};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::codec::Packer;
+use super::database::Database;
+use super::retention::Sweeper;
+use super::{Error, Result, ledger};
+use crate::config::Folders;
+use crate::model::RequestRecord;
+
+/// The most entries that wait in the queue, and the most that are held while the ledger cannot be written.
+const BACKLOG: usize = 4096;
+
+pub enum Entry {
+    Record(Box<RequestRecord>),
+    State { session: String, json: String },
+}
+
+enum Message {
+    Write(Entry),
+    /// Dropped once all that came before it has been dealt with.
+    Flush(mpsc::Sender<()>),
+}
+
+#[derive(Debug)]
+pub struct Writer {
+    queue: SyncSender<Message>,
+    trouble: Trouble,
+}
+
+impl Writer {
+    pub fn start(folders: &Folders) -> Self {
+        let (queue, messages) = mpsc::sync_channel(BACKLOG);
+        let trouble = Trouble::default();
+        let started = Packer::new().and_then(|packer| {
+            let ledger = Database::new(&folders.state, &ledger::FORMAT);
+            let sweeper = Sweeper::new(folders);
+            let clerk = Clerk { ledger, packer, sweeper, unwritten: Vec::new(), trouble: trouble.clone() };
+            thread::Builder::new().name("ledger".into()).spawn(move || clerk.run(&messages))
+        });
+        if let Err(error) = started {
+            trouble.set(format!("cannot start the ledger's writer: {error}; restart spanknsave"));
+        }
+        Self { queue, trouble }
+    }
+
+    pub fn send(&self, entry: Entry) {
+        if self.queue.try_send(Message::Write(entry)).is_err() {
+            self.trouble.set("the ledger is not keeping up, so requests are missing from it; check its disk".into());
+        }
+    }
+
+    pub fn flush(&self) {
+        let (done, wait) = mpsc::channel();
+        if self.queue.send(Message::Flush(done)).is_ok() {
+            wait.recv().ok();
+        }
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        self.trouble.0.lock().clone()
+    }
+}
+
+/// What is wrong now. Each trouble is logged once, not once a request.
+#[derive(Clone, Debug, Default)]
+struct Trouble(Arc<Mutex<Option<String>>>);
+
+impl Trouble {
+    fn set(&self, message: String) {
+        if self.0.lock().replace(message.clone()).as_ref() != Some(&message) {
+            tracing::warn!("{message}");
+        }
+    }
+
+    fn clear(&self) {
+        self.0.lock().take();
+    }
+}
+
+struct Clerk {
+    ledger: Database,
+    packer: Packer,
+    sweeper: Sweeper,
+    /// Kept after a failure, such as a full disk, and tried again with the next entry.
+    unwritten: Vec<Entry>,
+    trouble: Trouble,
+}
+
+impl Clerk {
+    fn run(mut self, messages: &Receiver<Message>) {
+        // Opening ahead keeps the first commit prompt. A failure shows again when there is something to write.
+        if let Err(damage @ Error::Damaged { .. }) = self.ledger.write(|_| Ok(())) {
+            self.trouble.set(damage.to_string());
+        }
+        while let Ok(first) = messages.recv() {
+            let mut waiting = Vec::new();
+            for message in iter::once(first).chain(messages.try_iter().take(BACKLOG)) {
+                match message {
+                    Message::Write(entry) => self.unwritten.push(entry),
+                    Message::Flush(done) => waiting.push(done),
+                }
+            }
+            if !self.unwritten.is_empty() {
+                self.write();
+            }
+        }
+    }
+
+    fn write(&mut self) {
+        let mut outcome = self.commit();
+        if let Err(damage @ Error::Damaged { .. }) = &outcome {
+            self.trouble.set(damage.to_string());
+            outcome = self.commit();
+        }
+        match outcome {
+            Ok(()) => {
+                self.trouble.clear();
+                self.sweeper.sweep_if_due(self.unwritten.len(), Timestamp::now());
+                self.unwritten.clear();
+            }
+            Err(error) => {
+                self.trouble.set(format!("requests are not being recorded: {error}"));
+                self.unwritten.drain(..self.unwritten.len().saturating_sub(BACKLOG));
+            }
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.ledger.write(|transaction| {
+            self.unwritten.iter().try_for_each(|entry| match entry {
+                Entry::Record(record) => ledger::enter(transaction, &mut self.packer, record),
+                Entry::State { session, json } => ledger::enter_state(transaction, session, json),
+            })
+        })
+    }
+}
