@@ -1,6 +1,8 @@
 //! What is known of one model at one provider.
 
 use jiff::SignedDuration;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Price, Rate, Rates, Tokens};
 
@@ -21,7 +23,8 @@ pub struct ModelProfile {
 }
 
 /// Where a provider that caches without markers can resume after an edit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub enum CacheLookup {
     #[default]
     LongestPrefix,
@@ -30,7 +33,8 @@ pub enum CacheLookup {
 }
 
 /// What an edit does to the reasoning that follows it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub enum ReasoningBinding {
     #[default]
     Unbound,

@@ -44,28 +44,65 @@ pub enum Mode {
     Enforce,
 }
 
+/// The upper bound of every setting that counts tokens.
+const MOST_TOKENS: u64 = 10_000_000;
+
 /// Where the detectors fire.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Thresholds {
+    /// The share of the context window at which pressure is a warning.
+    #[schemars(range(min = 0.05, max = 0.99))]
     pub warning_context_ratio: f64,
+    /// The share of the context window at which pressure is critical. At least `warningContextRatio`.
+    #[schemars(range(min = 0.05, max = 1))]
     pub critical_context_ratio: f64,
+    /// The budget for one message that the user types.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub max_prompt_tokens: Tokens,
+    /// The budget for the system text, with its instruction files.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub max_system_tokens: Tokens,
+    /// The budget for all tool definitions.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub max_tool_schema_tokens: Tokens,
+    /// The budget for one response.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub max_assistant_output_tokens: Tokens,
+    /// The budget for the prompt's growth from one step to the next.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub max_context_growth_tokens_per_turn: Tokens,
+    /// Reasoning shorter than this is never a finding.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub min_reasoning_tokens: Tokens,
+    /// The share of a response that reasoning may take.
+    #[schemars(range(min = 0.05, max = 1))]
     pub max_reasoning_ratio: f64,
+    /// How many identical calls with identical results make a finding.
+    #[schemars(range(min = 2, max = 100))]
     pub duplicate_tool_call_threshold: usize,
+    /// How many of a session's newest tool calls the detectors look at.
+    #[schemars(range(min = 1, max = 100_000))]
     pub max_tool_observations_per_session: usize,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Caps {
+    /// In enforce mode, the most that a response may hold. Null leaves the request's own limit.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub max_output_tokens: Option<Tokens>,
+    /// The budget for one tool result. Enforce mode cuts a larger one.
+    #[schemars(range(min = 1, max = MOST_TOKENS))]
     pub max_tool_output_tokens: Tokens,
+    /// The share of a cut result that comes from its start.
+    #[schemars(range(min = 0.1, max = 0.9))]
     pub truncation_head_ratio: f64,
+    /// If not empty, the only tools whose results are cut.
+    #[serde(rename = "enforcementToolAllowlist")]
     pub tool_allowlist: Vec<String>,
+    /// Tools whose results are never cut.
+    #[serde(rename = "enforcementToolDenylist")]
     pub tool_denylist: Vec<String>,
 }
 
@@ -109,10 +146,17 @@ pub enum Preset {
 }
 
 /// When a named preset cuts, and how deep.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Ladder {
+    /// The share of the context window at which to prune.
+    #[schemars(range(min = 1, max = 99))]
     pub trigger_percent: u8,
+    /// The share of the context window to prune down to. Below `triggerPercent`.
+    #[schemars(range(min = 1, max = 99))]
     pub target_percent: u8,
+    /// How much of the newest tool traffic is kept.
+    #[schemars(range(min = 0, max = 200_000))]
     pub recent_tool_tokens: Tokens,
 }
 
@@ -120,6 +164,12 @@ impl Ladder {
     pub const LIGHT: Self = Self { trigger_percent: 85, target_percent: 35, recent_tool_tokens: Tokens(40_000) };
     pub const MODERATE: Self = Self { trigger_percent: 75, target_percent: 25, recent_tool_tokens: Tokens(30_000) };
     pub const MAX: Self = Self { trigger_percent: 60, target_percent: 15, recent_tool_tokens: Tokens(12_000) };
+}
+
+impl Default for Ladder {
+    fn default() -> Self {
+        Self::LIGHT
+    }
 }
 
 impl Pruning {
@@ -197,31 +247,13 @@ impl Default for Settings {
             enabled: true,
             notify: true,
             mode: Mode::default(),
-            thresholds: Thresholds {
-                warning_context_ratio: 0.7,
-                critical_context_ratio: 0.85,
-                max_prompt_tokens: Tokens(4_000),
-                max_system_tokens: Tokens(8_000),
-                max_tool_schema_tokens: Tokens(5_000),
-                max_assistant_output_tokens: Tokens(8_000),
-                max_context_growth_tokens_per_turn: Tokens(12_000),
-                min_reasoning_tokens: Tokens(4_000),
-                max_reasoning_ratio: 0.55,
-                duplicate_tool_call_threshold: 2,
-                max_tool_observations_per_session: 1_000,
-            },
-            caps: Caps {
-                max_output_tokens: None,
-                max_tool_output_tokens: Tokens(6_000),
-                truncation_head_ratio: 0.7,
-                tool_allowlist: Vec::new(),
-                tool_denylist: Vec::new(),
-            },
+            thresholds: Thresholds::default(),
+            caps: Caps::default(),
             pruning: Pruning {
                 enabled: true,
                 automatic: true,
                 preset: Preset::default(),
-                custom: Ladder::LIGHT,
+                custom: Ladder::default(),
                 summaries: Summaries::default(),
                 summary_effort: SummaryEffort::default(),
                 allow_sub_agents: true,
@@ -236,6 +268,36 @@ impl Default for Settings {
             max_reports: 100,
             toast_cooldown: SignedDuration::from_secs(30),
             providers: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self {
+            warning_context_ratio: 0.7,
+            critical_context_ratio: 0.85,
+            max_prompt_tokens: Tokens(4_000),
+            max_system_tokens: Tokens(8_000),
+            max_tool_schema_tokens: Tokens(5_000),
+            max_assistant_output_tokens: Tokens(8_000),
+            max_context_growth_tokens_per_turn: Tokens(12_000),
+            min_reasoning_tokens: Tokens(4_000),
+            max_reasoning_ratio: 0.55,
+            duplicate_tool_call_threshold: 2,
+            max_tool_observations_per_session: 1_000,
+        }
+    }
+}
+
+impl Default for Caps {
+    fn default() -> Self {
+        Self {
+            max_output_tokens: None,
+            max_tool_output_tokens: Tokens(6_000),
+            truncation_head_ratio: 0.7,
+            tool_allowlist: Vec::new(),
+            tool_denylist: Vec::new(),
         }
     }
 }

@@ -1,0 +1,114 @@
+//! Settings files on disk: which ones a folder holds, and noticing that one has changed.
+
+use std::fs::{self, Metadata};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::layer::Layer;
+use super::{Problem, Severity, jsonc};
+
+pub const OWN_NAME: &str = "spank-n-save.json";
+const LEGACY_NAME: &str = "token-guard.json";
+
+/// Of each list, the first file that exists is read.
+const BETTER_COMPACT_NAMES: &[&str] = &["better-compact.jsonc", "better-compact.json"];
+const OWN_NAMES: &[&str] = &["spank-n-save.jsonc", OWN_NAME, LEGACY_NAME];
+
+/// File times are coarse, so a second write this soon after the first may leave the same stamp.
+const COARSEST_FILE_TIME: SignedDuration = SignedDuration::from_secs(2);
+
+/// One layer's place on disk, and what it last held.
+#[derive(Debug)]
+pub struct Slot {
+    candidates: Vec<PathBuf>,
+    /// The user named this file, so its absence is a problem.
+    required: bool,
+    /// `None` while the file must be read again whatever its stamp.
+    stamp: Option<Stamp>,
+    pub layer: Option<Layer>,
+}
+
+/// Changes when a file does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    bytes: u64,
+    modified: Option<SystemTime>,
+    /// The inode and its change time, which a copy that keeps the modification time cannot keep.
+    #[cfg(unix)]
+    identity: (u64, i64, i64),
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+        Self {
+            bytes: metadata.len(),
+            modified: metadata.modified().ok(),
+            #[cfg(unix)]
+            identity: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    fn is_settled(&self, now: Timestamp) -> bool {
+        let modified = self.modified.and_then(|time| Timestamp::try_from(time).ok());
+        modified.is_some_and(|modified| now.duration_since(modified).abs() > COARSEST_FILE_TIME)
+    }
+}
+
+impl Slot {
+    /// A folder's two layers, the weaker first.
+    pub fn pair_in(folder: &Path) -> [Self; 2] {
+        [BETTER_COMPACT_NAMES, OWN_NAMES].map(|names| Self {
+            candidates: names.iter().map(|name| folder.join(name)).collect(),
+            required: false,
+            stamp: None,
+            layer: None,
+        })
+    }
+
+    pub fn named(file: PathBuf) -> Self {
+        Self { candidates: vec![file], required: true, stamp: None, layer: None }
+    }
+
+    /// Looks at the disk, and says whether the layer has changed.
+    pub fn refresh(&mut self, now: Timestamp) -> bool {
+        let found = self.candidates.iter().find_map(|path| Some((path, Stamp::of(&fs::metadata(path).ok()?))));
+        let (path, stamp) = match (found, self.candidates.first()) {
+            (Some((path, stamp)), _) => (path, Some(stamp)),
+            (None, Some(path)) if self.required => (path, None),
+            (None, _) => {
+                self.stamp = None;
+                return self.layer.take().is_some();
+            }
+        };
+        let before = self.layer.as_ref().filter(|layer| layer.file == *path);
+        if before.is_some() && stamp.is_some() && stamp == self.stamp {
+            return false;
+        }
+        let layer = read(before.unwrap_or(&Layer::empty(path)));
+        self.stamp = stamp.filter(|stamp| stamp.is_settled(now));
+        let changed = self.layer.as_ref() != Some(&layer);
+        self.layer = Some(layer);
+        changed
+    }
+}
+
+/// Says whether any layer has changed.
+pub fn refresh_all(slots: &mut [Slot], now: Timestamp) -> bool {
+    slots.iter_mut().fold(false, |changed, slot| slot.refresh(now) | changed)
+}
+
+fn read(before: &Layer) -> Layer {
+    let mut layer = match jsonc::read(&before.file) {
+        Ok(text) => before.reread(&text),
+        Err(error) => before.broken(None, &format!("cannot read it: {error}")),
+    };
+    if layer.file.ends_with(LEGACY_NAME) {
+        let message = format!("this name is from an older release of SpankNSave; rename the file to {OWN_NAME}");
+        layer.problems.push(Problem { severity: Severity::Advice, file: layer.file.clone(), line: None, message });
+    }
+    layer
+}

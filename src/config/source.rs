@@ -1,0 +1,149 @@
+//! The current settings, cheap enough to ask for on every request.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::file::{self, Slot};
+use super::layer::Layer;
+use super::{Folders, Key, Problem, Resolved, project};
+use crate::model::{Mode, ModelProfile, Settings};
+
+/// Only projects with an `.opencode` folder count.
+const MOST_PROJECTS: usize = 64;
+
+/// What the command line adds.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub file: Option<PathBuf>,
+    pub mode: Option<Mode>,
+}
+
+/// Looks at the files' stamps on each call, so a change takes effect at once and nothing runs while we are idle.
+#[derive(Debug)]
+pub struct Source {
+    folders: Folders,
+    mode: Option<Mode>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    slots: Vec<Slot>,
+    user: Option<Arc<Resolved>>,
+    projects: HashMap<PathBuf, Project>,
+}
+
+#[derive(Debug)]
+struct Project {
+    slots: [Slot; 2],
+    /// Looked at on each call, because a link can appear at any time.
+    reports: Option<PathBuf>,
+    /// The user's settings that `resolved` was built on.
+    base: Arc<Resolved>,
+    resolved: Arc<Resolved>,
+    last_used: Timestamp,
+}
+
+impl Source {
+    pub fn new(folders: Folders, overrides: Overrides) -> Self {
+        let extra = folders.opencode_extra_config.iter().filter(|extra| **extra != folders.opencode_config);
+        let in_folders = [&folders.opencode_config].into_iter().chain(extra).flat_map(|folder| Slot::pair_in(folder));
+        let slots = in_folders.chain(overrides.file.map(Slot::named)).collect();
+        let state = State { slots, user: None, projects: HashMap::new() };
+        Self { folders, mode: overrides.mode, state: Mutex::new(state) }
+    }
+
+    pub fn folders(&self) -> &Folders {
+        &self.folders
+    }
+
+    /// `project` is untrusted text from a prompt.
+    pub fn settings(&self, project: Option<&Path>, now: Timestamp) -> Arc<Settings> {
+        self.resolved(project, now).settings.clone()
+    }
+
+    /// The settings with their files, origins and problems.
+    pub fn resolved(&self, project: Option<&Path>, now: Timestamp) -> Arc<Resolved> {
+        // A relative path would name a folder near the proxy, not near the agent.
+        let project = project.filter(|root| root.is_absolute() && self.has_own_settings_folder(root));
+        let mut state = self.state.lock();
+        let user = state.user(self.mode, &self.folders.home, now);
+        match project {
+            Some(root) => state.project(root, user, now),
+            None => user,
+        }
+    }
+
+    pub fn profile(&self, _provider: &str, _model: &str, now: Timestamp) -> Arc<ModelProfile> {
+        let _ = &self.resolved(None, now).models;
+        Arc::default()
+    }
+
+    /// The base URL that OpenCode's catalogue on disk gives for a provider.
+    pub fn base_url(&self, _provider: &str, _now: Timestamp) -> Option<String> {
+        None
+    }
+
+    fn has_own_settings_folder(&self, root: &Path) -> bool {
+        let folder = root.join(".opencode");
+        folder.is_dir() && self.folders.opencode_extra_config.as_ref() != Some(&folder)
+    }
+}
+
+impl State {
+    fn user(&mut self, flag: Option<Mode>, home: &Path, now: Timestamp) -> Arc<Resolved> {
+        let changed = file::refresh_all(&mut self.slots, now);
+        match &self.user {
+            Some(user) if !changed => user.clone(),
+            before => {
+                let user = Arc::new(Resolved::of_user(&layers(&self.slots), flag, home));
+                log_new(&user.problems, before.as_deref().as_slice());
+                self.user.insert(user).clone()
+            }
+        }
+    }
+
+    fn project(&mut self, root: &Path, user: Arc<Resolved>, now: Timestamp) -> Arc<Resolved> {
+        if self.projects.len() >= MOST_PROJECTS && !self.projects.contains_key(root) {
+            let stalest = self.projects.values().map(|project| project.last_used).min();
+            self.projects.retain(|_, project| Some(project.last_used) != stalest);
+        }
+        let project = self.projects.entry(root.to_owned()).or_insert_with(|| Project {
+            slots: Slot::pair_in(&root.join(".opencode")),
+            reports: None,
+            base: user.clone(),
+            resolved: user.clone(),
+            last_used: now,
+        });
+        project.last_used = now;
+        let changed = file::refresh_all(&mut project.slots, now);
+        let layers = layers(&project.slots);
+        let reports = report_directory(root, &layers);
+        if changed || reports != project.reports || !Arc::ptr_eq(&user, &project.base) {
+            let resolved = Arc::new(user.in_project(&layers, reports.as_deref()));
+            log_new(&resolved.problems, &[&user, &project.resolved]);
+            (project.reports, project.base, project.resolved) = (reports, user, resolved);
+        }
+        project.resolved.clone()
+    }
+}
+
+fn layers(slots: &[Slot]) -> Vec<&Layer> {
+    slots.iter().filter_map(|slot| slot.layer.as_ref()).collect()
+}
+
+fn report_directory(root: &Path, layers: &[&Layer]) -> Option<PathBuf> {
+    let key = Key::of(["reportDirectory"]);
+    let written = layers.iter().rev().find_map(|layer| layer.entries.get(&key))?.value.as_str()?;
+    project::inside(root, Path::new(written.trim()))
+}
+
+fn log_new(problems: &[Problem], earlier: &[&Resolved]) {
+    for problem in problems.iter().filter(|problem| !earlier.iter().any(|known| known.problems.contains(problem))) {
+        tracing::warn!("{problem}");
+    }
+}
