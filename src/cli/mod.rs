@@ -1,5 +1,7 @@
 //! The command line. Each command has a file, with its `Args` and a `run`.
 
+mod proxy;
+
 use std::io;
 use std::process::ExitCode;
 
@@ -14,7 +16,10 @@ struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+enum Command {
+    /// Run the proxy between OpenCode and its providers
+    Proxy(proxy::Args),
+}
 
 pub fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| error.exit());
@@ -29,7 +34,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Proxy(args) => proxy::run(args),
+    }
 }
 
 /// `spanknsave usage | head` is no failure.

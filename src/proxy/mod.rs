@@ -1,1 +1,21 @@
 //! The network edge: listener, routes, upstream client and timers.
+//!
+//! A request passes `server` (connections), `front` (checks and our own pages), `intake` (its body), `route` (where it
+//! goes), `exchange` (what is sent and recorded) and `upstream`. Its response comes back through `metering`.
+
+mod body;
+mod exchange;
+mod front;
+mod intake;
+pub mod metering;
+mod refusal;
+mod route;
+mod server;
+mod stall;
+pub mod upstream;
+
+pub use route::{Login, UpstreamOverrides, built_in_providers};
+pub use server::{DEFAULT_ADDRESS, ListenError, Listener, Server, runtime};
+pub use upstream::Network;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -1,1 +1,12 @@
 //! The five providers' dialects, as bytes. No IO.
+
+mod encoding;
+mod error_body;
+mod object;
+mod path;
+pub mod response;
+
+pub use encoding::Packing;
+pub use error_body::error_body;
+pub use object::model_in;
+pub use path::Endpoint;

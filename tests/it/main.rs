@@ -1,3 +1,4 @@
 //! Black-box tests: the real binary, real sockets and mock providers, a file for each topic.
 
+mod forwarding;
 pub mod support;

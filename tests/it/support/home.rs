@@ -6,6 +6,9 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
 use serde_json::Value;
+use spanknsave::config::Folders;
+use spanknsave::model::RequestRecord;
+use spanknsave::store::Store;
 use tempfile::TempDir;
 
 /// The folder is removed with the last clone.
@@ -52,6 +55,16 @@ impl Home {
             }
         }
         files
+    }
+
+    /// What the ledger holds, in the order in which the requests were sent.
+    pub fn records(&self) -> Vec<RequestRecord> {
+        let store = Store::open(&Folders::under(self.path()));
+        let of_session =
+            |id: String| store.records(&id).unwrap().into_iter().filter(move |record| record.session == id);
+        let mut records = Vec::from_iter(store.sessions().unwrap().into_iter().flat_map(|entry| of_session(entry.id)));
+        records.sort_by_key(|record| record.at);
+        records
     }
 
     /// The real binary, started in the home with no variable but `HOME`.

@@ -5,6 +5,7 @@
 mod client;
 mod home;
 mod proxy;
+mod samples;
 mod upstream;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub use client::{Call, Response, Stream};
 pub use home::Home;
 pub use proxy::Proxy;
+pub use samples::{ANSWER, FIRST_EVENT, QUESTION};
 use tokio::runtime::Runtime;
 pub use upstream::{Answer, Feed, Received, Upstream};
 

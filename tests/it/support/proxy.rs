@@ -7,6 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use bytes::Bytes;
 use hyper::Method;
 use serde_json::{Value, json};
+use spanknsave::model::{Ending, RequestRecord};
 use tempfile::NamedTempFile;
 
 use super::{Call, Home, Upstream};
@@ -66,6 +67,17 @@ impl Proxy {
     pub fn usage(&self) -> Value {
         self.settle();
         self.home.json(&["usage", "--by", "session", "--json"])
+    }
+
+    /// The settled ledger.
+    pub fn records(&self) -> Vec<RequestRecord> {
+        self.settle();
+        self.home.records()
+    }
+
+    /// Each recorded request's status and ending.
+    pub fn endings(&self) -> Vec<(Option<u16>, Ending)> {
+        self.records().iter().map(|record| (record.status, record.ending)).collect()
     }
 
     /// All that the proxy has written to stderr.
