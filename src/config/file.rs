@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::layer::Layer;
 use super::{Problem, Severity, jsonc};
 
-pub const OWN_NAME: &str = "spank-n-save.json";
+const OWN_NAME: &str = "spank-n-save.json";
 const LEGACY_NAME: &str = "token-guard.json";
 
 /// Of each list, the first file that exists is read.
@@ -32,7 +32,7 @@ pub struct Slot {
 
 /// Changes when a file does.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stamp {
+struct Stamp {
     bytes: u64,
     modified: Option<SystemTime>,
     /// The inode and its change time, which a copy that keeps the modification time cannot keep.
@@ -41,7 +41,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
+    fn of(metadata: &Metadata) -> Self {
         #[cfg(unix)]
         use std::os::unix::fs::MetadataExt;
         Self {
@@ -94,6 +94,11 @@ impl Slot {
         self.layer = Some(layer);
         changed
     }
+}
+
+/// The file of ours that is read in this folder, or that would be if it existed.
+pub fn own_file_in(folder: &Path) -> PathBuf {
+    OWN_NAMES.iter().map(|name| folder.join(name)).find(|path| path.exists()).unwrap_or_else(|| folder.join(OWN_NAME))
 }
 
 /// Says whether any layer has changed.

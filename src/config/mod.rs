@@ -1,18 +1,24 @@
 //! Layered settings, what is known of models, and where our files live.
 
 mod document;
+mod edit;
 mod file;
 mod folders;
 pub mod jsonc;
 mod key;
 mod layer;
 mod merge;
+mod models;
 mod problem;
 mod project;
 mod source;
+#[cfg(test)]
+mod tests;
 
+pub use edit::{Rights, Target};
 pub use folders::Folders;
 pub use key::{Key, schema};
 pub use merge::{Origin, Resolved};
 pub use problem::{Problem, Severity};
+pub use project::current_project;
 pub use source::{Overrides, Source};

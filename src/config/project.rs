@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use anyhow::Context;
 use serde_json::Value;
 
 use super::Key;
@@ -19,6 +20,9 @@ pub enum Right {
     /// A folder, which must lie inside the project.
     Inside,
 }
+
+/// Where a project keeps its settings.
+pub const FOLDER: &str = ".opencode";
 
 /// `None` for what only the user may set.
 pub fn right(key: &Key) -> Option<Right> {
@@ -69,4 +73,10 @@ pub fn inside(project: &Path, path: &Path) -> Option<PathBuf> {
     let existing = joined.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     let descends = joined.strip_prefix(existing).ok()?.components().all(|part| matches!(part, Component::Normal(_)));
     (descends && existing.canonicalize().ok()?.starts_with(project.canonicalize().ok()?)).then_some(joined)
+}
+
+/// The project that the working folder belongs to, as OpenCode names it: the git root, or else the folder itself.
+pub fn current_project() -> anyhow::Result<PathBuf> {
+    let here = std::env::current_dir().context("cannot find the working folder; change to one that exists")?;
+    Ok(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).to_owned())
 }

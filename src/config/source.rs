@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::file::{self, Slot};
 use super::layer::Layer;
+use super::models::Models;
 use super::{Folders, Key, Problem, Resolved, project};
 use crate::model::{Mode, ModelProfile, Settings};
 
@@ -28,6 +29,7 @@ pub struct Source {
     folders: Folders,
     mode: Option<Mode>,
     state: Mutex<State>,
+    models: Mutex<Models>,
 }
 
 #[derive(Debug)]
@@ -54,7 +56,7 @@ impl Source {
         let in_folders = [&folders.opencode_config].into_iter().chain(extra).flat_map(|folder| Slot::pair_in(folder));
         let slots = in_folders.chain(overrides.file.map(Slot::named)).collect();
         let state = State { slots, user: None, projects: HashMap::new() };
-        Self { folders, mode: overrides.mode, state: Mutex::new(state) }
+        Self { models: Mutex::new(Models::new(&folders)), folders, mode: overrides.mode, state: Mutex::new(state) }
     }
 
     pub fn folders(&self) -> &Folders {
@@ -78,18 +80,19 @@ impl Source {
         }
     }
 
-    pub fn profile(&self, _provider: &str, _model: &str, now: Timestamp) -> Arc<ModelProfile> {
-        let _ = &self.resolved(None, now).models;
-        Arc::default()
+    /// From the user's settings, then OpenCode's catalogue on disk, then the built-in table.
+    pub fn profile(&self, provider: &str, model: &str, now: Timestamp) -> Arc<ModelProfile> {
+        let user = self.resolved(None, now);
+        self.models.lock().profile(user, provider, model, now)
     }
 
     /// The base URL that OpenCode's catalogue on disk gives for a provider.
-    pub fn base_url(&self, _provider: &str, _now: Timestamp) -> Option<String> {
-        None
+    pub fn base_url(&self, provider: &str, now: Timestamp) -> Option<String> {
+        self.models.lock().base_url(provider, now)
     }
 
     fn has_own_settings_folder(&self, root: &Path) -> bool {
-        let folder = root.join(".opencode");
+        let folder = root.join(project::FOLDER);
         folder.is_dir() && self.folders.opencode_extra_config.as_ref() != Some(&folder)
     }
 }
@@ -113,7 +116,7 @@ impl State {
             self.projects.retain(|_, project| Some(project.last_used) != stalest);
         }
         let project = self.projects.entry(root.to_owned()).or_insert_with(|| Project {
-            slots: Slot::pair_in(&root.join(".opencode")),
+            slots: Slot::pair_in(&root.join(project::FOLDER)),
             reports: None,
             base: user.clone(),
             resolved: user.clone(),

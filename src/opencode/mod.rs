@@ -1,1 +1,3 @@
 //! All that is particular to OpenCode 1 and 2.
+
+pub mod catalogue;
