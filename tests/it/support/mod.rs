@@ -4,6 +4,7 @@
 
 mod client;
 mod home;
+pub mod opencode;
 mod proxy;
 mod samples;
 mod upstream;
