@@ -78,7 +78,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Action::Get { key, json } if json || key.is_group() => print_group(&mut out, &here.settings(&key), json)?,
         Action::Get { key, .. } => {
             let (_, value, origin) = here.settings(&key).pop().with_context(|| format!("`{key}` is not set"))?;
-            writeln!(out, "{}", value.as_str().map_or_else(|| value.to_string(), |text| text.replace(char::is_control, " ")))?;
+            writeln!(
+                out,
+                "{}",
+                value.as_str().map_or_else(|| value.to_string(), |text| text.replace(char::is_control, " "))
+            )?;
             anstream::eprintln!("({origin})");
         }
         Action::Set { key, value, place } => {
@@ -117,9 +121,12 @@ impl Here {
 
 fn print_group(out: &mut impl Write, settings: &[(Key, Value, Origin)], as_json: bool) -> std::io::Result<()> {
     if as_json {
-        let entry = |(key, value, origin): &(Key, _, _)| (key.parts().join("."), json!({ "value": value, "origin": origin }));
+        let entry =
+            |(key, value, origin): &(Key, _, _)| (key.parts().join("."), json!({ "value": value, "origin": origin }));
         return writeln!(out, "{:#}", Value::from(settings.iter().map(entry).collect::<Map<_, _>>()));
     }
     let width = settings.iter().map(|(key, ..)| key.to_string().chars().count()).max().unwrap_or_default();
-    settings.iter().try_for_each(|(key, value, origin)| writeln!(out, "{key:width$}  {:10}  {origin}", value.to_string()))
+    settings
+        .iter()
+        .try_for_each(|(key, value, origin)| writeln!(out, "{key:width$}  {:10}  {origin}", value.to_string()))
 }

@@ -1,5 +1,8 @@
 //! The command line. Each command has a file, with its `Args` and a `run`.
 
+mod completions;
+mod config;
+mod man;
 mod proxy;
 
 use std::io;
@@ -19,6 +22,12 @@ struct Cli {
 enum Command {
     /// Run the proxy between OpenCode and its providers
     Proxy(proxy::Args),
+    /// Read and change settings
+    Config(config::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Print the man page
+    Man(man::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -36,6 +45,9 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Proxy(args) => proxy::run(args),
+        Command::Config(args) => config::run(args),
+        Command::Completions(args) => completions::run(args),
+        Command::Man(args) => man::run(args),
     }
 }
 

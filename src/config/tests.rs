@@ -265,7 +265,8 @@ fn a_model_s_id_may_hold_dots() {
 
 #[test]
 fn the_published_schema_is_the_generated_one() {
-    let published: serde_json::Value = serde_json::from_str(include_str!("../../schemas/settings.schema.json")).unwrap();
+    let published: serde_json::Value =
+        serde_json::from_str(include_str!("../../schemas/settings.schema.json")).unwrap();
 
     assert!(published == *schema(), "run `spanknsave config schema > schemas/settings.schema.json`");
 }

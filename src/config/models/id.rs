@@ -47,7 +47,9 @@ impl PlainId {
         let major = |word: &str| word.trim_matches(char::is_alphabetic).parse().ok().filter(|&n| n <= HIGHEST_VERSION);
         let mut words = self.0.iter();
         match words.find_map(|word| major(word)) {
-            Some(major) => (major, words.next().filter(|word| word.len() <= 2).and_then(|n| n.parse().ok()).unwrap_or(0)),
+            Some(major) => {
+                (major, words.next().filter(|word| word.len() <= 2).and_then(|n| n.parse().ok()).unwrap_or(0))
+            }
             None if self.has("latest") => (u32::MAX, 0),
             None => (0, 0),
         }

@@ -15,7 +15,8 @@ pub fn date(database: &Path) -> Option<Timestamp> {
 /// Hands the catalogue to `reader` as a stream. Taking the row whole would triple the proxy's memory.
 pub fn read<T>(database: &Path, reader: impl FnOnce(&mut dyn Read) -> Option<T>) -> Option<T> {
     let connection = open(database)?;
-    let mut row = BufReader::new(connection.blob_open(MAIN_DB, "kv", "value", column(&connection, "rowid")?, true).ok()?);
+    let mut row =
+        BufReader::new(connection.blob_open(MAIN_DB, "kv", "value", column(&connection, "rowid")?, true).ok()?);
     // The fields before `body` are a number and a digest, so the second brace of the row opens the catalogue.
     row.skip_until(b'{').and_then(|_| row.skip_until(b'{')).ok()?;
     reader(&mut b"{".chain(Unquoted(row)))
