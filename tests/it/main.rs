@@ -2,4 +2,9 @@
 
 mod config;
 mod forwarding;
+mod lifecycle;
+mod limits;
+mod networks;
+mod refusals;
+mod streams;
 pub mod support;

@@ -100,8 +100,6 @@ fn usual_url(entry: &Entry, sources: &Sources<'_>) -> Option<String> {
     }
     let authority = |url: &str| url.parse::<Uri>().ok()?.into_parts().authority;
     match (&entry.upstream, (sources.catalogue)()) {
-        // A placeholder, which OpenCode fills from its own environment.
-        (_, Some(listed)) if listed.contains(['$', '{']) => None,
         (Some(built_in), Some(listed)) if authority(built_in) == authority(&listed) => Some(built_in.clone()),
         (built_in, listed) => listed.or_else(|| built_in.clone()),
     }

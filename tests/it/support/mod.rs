@@ -3,9 +3,11 @@
 //! A test makes an [`Upstream`] and a [`Home`] whose settings point at it, starts a [`Proxy`] there, and sends calls.
 
 mod client;
+mod clock;
 mod home;
 pub mod opencode;
 mod proxy;
+mod raw;
 mod samples;
 mod upstream;
 
@@ -14,8 +16,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use client::{Call, Response, Stream};
+pub use clock::Clock;
 pub use home::Home;
 pub use proxy::Proxy;
+pub use raw::Raw;
 pub use samples::{ANSWER, FIRST_EVENT, QUESTION};
 use tokio::runtime::Runtime;
 pub use upstream::{Answer, Feed, Received, Upstream};
@@ -34,10 +38,17 @@ pub fn wait<T>(future: impl Future<Output = T>) -> T {
 
 /// A file or folder of the outside data in `../shared`. `None` means that the test is to be skipped.
 pub fn shared(path: &str) -> Option<PathBuf> {
-    let found = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path).canonicalize().ok();
+    or_skip(
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path).canonicalize().ok(),
+        &format!("../shared/{path}"),
+    )
+}
+
+/// Says that a test is skipped for want of `what`, or fails it where all tests must run.
+pub fn or_skip<T>(found: Option<T>, what: &str) -> Option<T> {
     if found.is_none() {
-        assert!(std::env::var_os("SPANKNSAVE_FULL_TESTS").is_none(), "../shared/{path} is missing");
-        eprintln!("skipped: ../shared/{path} is missing");
+        assert!(std::env::var_os("SPANKNSAVE_FULL_TESTS").is_none(), "{what} is missing");
+        eprintln!("skipped: {what} is missing");
     }
     found
 }

@@ -142,6 +142,10 @@ impl Feed {
         self.0.send(Err(io::ErrorKind::ConnectionReset.into())).unwrap();
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+
     /// Returns once the proxy has hung up.
     pub fn wait_until_closed(&self) {
         wait(self.0.closed());
