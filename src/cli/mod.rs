@@ -2,8 +2,13 @@
 
 mod completions;
 mod config;
+mod context;
+mod forget;
 mod man;
 mod proxy;
+mod report;
+mod usage;
+mod view;
 
 use std::io;
 use std::process::ExitCode;
@@ -22,6 +27,14 @@ struct Cli {
 enum Command {
     /// Run the proxy between OpenCode and its providers
     Proxy(proxy::Args),
+    /// Show a session's or a project's bill, savings and findings
+    Report(report::Args),
+    /// Add up requests, tokens, cost and savings
+    Usage(usage::Args),
+    /// Show what fills a session's prompt, and what each part has cost
+    Context(context::Args),
+    /// Erase a session or a project from the ledger, plans, archive and reports
+    Forget(forget::Args),
     /// Read and change settings
     Config(config::Args),
     /// Print a shell's completion script
@@ -45,6 +58,10 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Proxy(args) => proxy::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Usage(args) => usage::run(args),
+        Command::Context(args) => context::run(args),
+        Command::Forget(args) => forget::run(args),
         Command::Config(args) => config::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),

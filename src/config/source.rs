@@ -27,7 +27,7 @@ pub struct Overrides {
 #[derive(Debug)]
 pub struct Source {
     folders: Folders,
-    mode: Option<Mode>,
+    overrides: Overrides,
     state: Mutex<State>,
     models: Mutex<Models>,
 }
@@ -54,13 +54,17 @@ impl Source {
     pub fn new(folders: Folders, overrides: Overrides) -> Self {
         let extra = folders.opencode_extra_config.iter().filter(|extra| **extra != folders.opencode_config);
         let in_folders = [&folders.opencode_config].into_iter().chain(extra).flat_map(|folder| Slot::pair_in(folder));
-        let slots = in_folders.chain(overrides.file.map(Slot::named)).collect();
+        let slots = in_folders.chain(overrides.file.clone().map(Slot::named)).collect();
         let state = State { slots, user: None, projects: HashMap::new() };
-        Self { models: Mutex::new(Models::new(&folders)), folders, mode: overrides.mode, state: Mutex::new(state) }
+        Self { models: Mutex::new(Models::new(&folders)), folders, overrides, state: Mutex::new(state) }
     }
 
     pub fn folders(&self) -> &Folders {
         &self.folders
+    }
+
+    pub fn overrides(&self) -> &Overrides {
+        &self.overrides
     }
 
     /// `project` is untrusted text from a prompt.
@@ -73,7 +77,7 @@ impl Source {
         // A relative path would name a folder near the proxy, not near the agent.
         let project = project.filter(|root| root.is_absolute() && self.has_own_settings_folder(root));
         let mut state = self.state.lock();
-        let user = state.user(self.mode, &self.folders.home, now);
+        let user = state.user(self.overrides.mode, &self.folders.home, now);
         match project {
             Some(root) => state.project(root, user, now),
             None => user,

@@ -2,6 +2,7 @@
 
 mod dialect;
 mod digest;
+mod finding;
 mod plan;
 mod price;
 mod profile;
@@ -15,6 +16,7 @@ mod usage;
 
 pub use dialect::*;
 pub use digest::*;
+pub use finding::*;
 pub use plan::*;
 pub use price::*;
 pub use profile::*;

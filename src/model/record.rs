@@ -58,6 +58,13 @@ pub struct RequestRecord {
     pub notes: Vec<Note>,
 }
 
+impl RequestRecord {
+    /// An abort by the client is no failure.
+    pub fn failed(&self) -> bool {
+        matches!(self.ending, Ending::Failed | Ending::UpstreamBroke)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Client {
@@ -143,6 +150,11 @@ pub struct PromptFacts {
 }
 
 impl PromptFacts {
+    /// The whole system text.
+    pub fn system(&self) -> EstimatedTokens {
+        self.shares.iter().filter(|(share, _)| share.is_system()).map(|(_, tokens)| *tokens).sum()
+    }
+
     pub fn total(&self) -> EstimatedTokens {
         self.shares.iter().map(|(_, tokens)| *tokens).sum()
     }
@@ -173,6 +185,12 @@ pub enum Share {
     Attachments,
     /// Our own notices.
     Notices,
+}
+
+impl Share {
+    pub fn is_system(&self) -> bool {
+        matches!(self, Self::System | Self::Instructions(_) | Self::SkillList)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Sums over requests.
 
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use super::{Billing, NanoUsd, RequestRecord, Saving, Usage};
@@ -61,5 +62,13 @@ impl AddAssign for Totals {
         self.flat_rate_cost += other.flat_rate_cost;
         self.saved += other.saved;
         self.would_save += other.would_save;
+    }
+}
+
+impl Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum += part);
+        sum
     }
 }

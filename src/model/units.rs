@@ -69,6 +69,23 @@ unit! {
     NanoUsd(i64)
 }
 
+/// An amount of money, written in JSON as US dollars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "f64", into = "f64")]
+pub struct Dollars(pub NanoUsd);
+
+impl From<f64> for Dollars {
+    fn from(dollars: f64) -> Self {
+        Self(NanoUsd::from_dollars(dollars))
+    }
+}
+
+impl From<Dollars> for f64 {
+    fn from(amount: Dollars) -> Self {
+        amount.0.dollars()
+    }
+}
+
 impl EstimatedTokens {
     /// The uncalibrated estimate that budgets and the tool cap use, so that neither moves during a session.
     pub fn of_chars(chars: u64, chars_per_token: f64) -> Self {

@@ -1,1 +1,18 @@
-//! Views of the ledger for people and programs.
+//! Views of the ledger. Each is serialisable data, with a `page` method that lays it out as text.
+
+mod bill;
+pub mod context;
+pub mod file;
+mod findings;
+mod page;
+mod project;
+mod reporter;
+pub mod session;
+pub mod usage;
+
+pub use bill::{Bill, Levers, TokenCounts};
+pub use findings::announcement;
+pub use page::{Page, printable};
+pub use project::ProjectFindings;
+pub use reporter::{Reporter, Review};
+pub use session::Report;

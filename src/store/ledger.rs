@@ -16,7 +16,7 @@ pub const FORMAT: Format = Format {
     schema: "
         CREATE TABLE sessions (
             id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, parent TEXT, project TEXT, repository TEXT,
-            first_at INTEGER NOT NULL, last_at INTEGER NOT NULL);
+            config TEXT, first_at INTEGER NOT NULL, last_at INTEGER NOT NULL);
         CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
         CREATE TABLE requests (
             id INTEGER PRIMARY KEY, session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -42,8 +42,13 @@ pub fn slot_of(moment: Timestamp) -> i64 {
     moment.as_second().div_euclid(SLOT_SECONDS)
 }
 
-pub fn enter(ledger: &Connection, packer: &mut Packer, record: &RequestRecord) -> rusqlite::Result<()> {
-    let session = enter_session(ledger, record)?;
+pub fn enter(
+    ledger: &Connection,
+    packer: &mut Packer,
+    record: &RequestRecord,
+    config: Option<&str>,
+) -> rusqlite::Result<()> {
+    let session = enter_session(ledger, record, config)?;
     ledger
         .prepare_cached("INSERT INTO requests (session, record) VALUES (?, ?)")?
         .execute(params![session, packer.pack(record)?])?;
@@ -70,14 +75,14 @@ pub fn enter_state(ledger: &Connection, session: &str, state: &str) -> rusqlite:
 }
 
 /// A title request names no project, so a session takes the first that it is told.
-fn enter_session(ledger: &Connection, record: &RequestRecord) -> rusqlite::Result<i64> {
+fn enter_session(ledger: &Connection, record: &RequestRecord, config: Option<&str>) -> rusqlite::Result<i64> {
     let (id, placed): (i64, bool) = ledger
         .prepare_cached(
-            "INSERT INTO sessions (name, parent, first_at, last_at) VALUES (?1, nullif(?2, ?1), ?3, ?3)
-             ON CONFLICT DO UPDATE SET first_at = min(first_at, ?3), last_at = max(last_at, ?3)
+            "INSERT INTO sessions (name, parent, first_at, last_at, config) VALUES (?1, nullif(?2, ?1), ?3, ?3, ?4)
+             ON CONFLICT DO UPDATE SET first_at = min(first_at, ?3), last_at = max(last_at, ?3), config = ?4
              RETURNING id, project IS NOT NULL",
         )?
-        .query_row(params![record.session, record.parent, Millis(record.at)], |row| row.try_into())?;
+        .query_row(params![record.session, record.parent, Millis(record.at), config], |row| row.try_into())?;
     if let (false, Some(project)) = (placed, &record.project) {
         ledger.execute(
             "UPDATE sessions SET project = ?, repository = ?, parent = coalesce(parent, nullif(?, name)) WHERE id = ?",

@@ -14,17 +14,19 @@ mod plans;
 mod queries;
 mod repository;
 mod retention;
+mod sessions;
 mod writer;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub use archive::Archive;
 pub use error::{Error, Result};
 pub use health::Health;
-pub use queries::{SessionEntry, Slice, TotalsTable};
+pub use queries::{Slice, TotalsTable};
 pub use repository::repository_of;
 pub use retention::{Erased, Limits};
+pub use sessions::{SessionEntry, top_sessions};
 
 use crate::config::Folders;
 use crate::model::RequestRecord;
@@ -74,6 +76,11 @@ impl Store {
     /// Queues a session's state, to replace its previous one. Never blocks.
     pub fn save_state(&self, session: &str, json: String) {
         self.writer().send(Entry::State { session: session.to_owned(), json });
+    }
+
+    /// Notes the proxy's `--config` file with each session from now on, so that commands judge it by the same settings.
+    pub fn set_config(&self, file: &Path) {
+        self.writer().set_config(file.to_string_lossy().into_owned());
     }
 
     /// Blocks until all that was queued has been written, or has failed to be.

@@ -1,7 +1,6 @@
 //! Questions that the ledger answers.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -10,25 +9,13 @@ use serde::de::DeserializeOwned;
 
 use super::codec::{Json, Millis, Sums, Unpacker};
 use super::ledger::{SLOT_SECONDS, slot_of};
-use super::{Result, Store};
+use super::sessions::{SESSION_COLUMNS, session_entry};
+use super::{Result, SessionEntry, Store};
 use crate::model::{NanoUsd, RequestRecord, Totals};
 
 /// Names, as `family`, the session `?1` with its sub-agents and theirs. `UNION` ends a cycle of forged parents.
 pub(super) const FAMILY: &str = "WITH RECURSIVE family (name) AS (
     VALUES (?1) UNION SELECT sessions.name FROM sessions JOIN family ON sessions.parent = family.name)";
-
-const SESSION_COLUMNS: &str = "name, parent, project, repository, first_at, last_at";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SessionEntry {
-    pub id: String,
-    pub parent: Option<String>,
-    pub project: Option<PathBuf>,
-    /// The same for all worktrees of a repository.
-    pub repository: Option<PathBuf>,
-    pub first_at: Timestamp,
-    pub last_at: Timestamp,
-}
 
 /// The ledger's roll-ups, to be grouped in any way.
 #[derive(Clone, Debug, Default)]
@@ -90,14 +77,6 @@ impl Store {
         Ok(top.unwrap_or_else(|| session.to_owned()))
     }
 
-    /// Every session, sub-agents included, most recently active first.
-    pub fn sessions(&self) -> Result<Vec<SessionEntry>> {
-        self.0.ledger.read(|ledger| {
-            let sql = format!("SELECT {SESSION_COLUMNS} FROM sessions ORDER BY last_at DESC, id DESC");
-            ledger.prepare(&sql)?.query_map([], session_entry)?.collect()
-        })
-    }
-
     /// The requests of a session and of its sub-agents, in the order in which they ended.
     pub fn records(&self, session: &str) -> Result<Vec<RequestRecord>> {
         self.0.ledger.read(|ledger| {
@@ -157,7 +136,7 @@ fn totals_table(ledger: &Connection, first_slot: i64) -> rusqlite::Result<Totals
     let mut select = ledger.prepare(&format!("SELECT {SESSION_COLUMNS}, id FROM sessions"))?;
     let mut rows = select.query([])?;
     while let Some(row) = rows.next()? {
-        sessions.insert(row.get::<_, i64>(6)?, table.sessions.len());
+        sessions.insert(row.get::<_, i64>(7)?, table.sessions.len());
         table.sessions.push(session_entry(row)?);
     }
 
@@ -176,19 +155,6 @@ fn totals_table(ledger: &Connection, first_slot: i64) -> rusqlite::Result<Totals
         table.slices.push(Slice { start, session, model, totals });
     }
     Ok(table)
-}
-
-fn session_entry(row: &Row) -> rusqlite::Result<SessionEntry> {
-    let path = |column| row.get::<_, Option<String>>(column).map(|text| text.map(PathBuf::from));
-    let (Millis(first_at), Millis(last_at)) = (row.get(4)?, row.get(5)?);
-    Ok(SessionEntry {
-        id: row.get(0)?,
-        parent: row.get(1)?,
-        project: path(2)?,
-        repository: path(3)?,
-        first_at,
-        last_at,
-    })
 }
 
 /// Summed as a float, which cannot overflow and is exact up to nine million dollars.

@@ -24,6 +24,7 @@ pub enum Entry {
 
 enum Message {
     Write(Entry),
+    Config(String),
     /// Dropped once all that came before it has been dealt with.
     Flush(mpsc::Sender<()>),
 }
@@ -41,7 +42,8 @@ impl Writer {
         let started = Packer::new().and_then(|packer| {
             let ledger = Database::new(&folders.state, &ledger::FORMAT);
             let sweeper = Sweeper::new(folders);
-            let clerk = Clerk { ledger, packer, sweeper, unwritten: Vec::new(), trouble: trouble.clone() };
+            let clerk =
+                Clerk { ledger, packer, sweeper, config: None, unwritten: Vec::new(), trouble: trouble.clone() };
             thread::Builder::new().name("ledger".into()).spawn(move || clerk.run(&messages))
         });
         if let Err(error) = started {
@@ -54,6 +56,10 @@ impl Writer {
         if self.queue.try_send(Message::Write(entry)).is_err() {
             self.trouble.set("the ledger is not keeping up, so requests are missing from it; check its disk".into());
         }
+    }
+
+    pub fn set_config(&self, file: String) {
+        self.queue.send(Message::Config(file)).ok();
     }
 
     pub fn flush(&self) {
@@ -88,6 +94,7 @@ struct Clerk {
     ledger: Database,
     packer: Packer,
     sweeper: Sweeper,
+    config: Option<String>,
     /// Kept after a failure, such as a full disk, and tried again with the next entry.
     unwritten: Vec<Entry>,
     trouble: Trouble,
@@ -104,6 +111,7 @@ impl Clerk {
             for message in iter::once(first).chain(messages.try_iter().take(BACKLOG)) {
                 match message {
                     Message::Write(entry) => self.unwritten.push(entry),
+                    Message::Config(file) => self.config = Some(file),
                     Message::Flush(done) => waiting.push(done),
                 }
             }
@@ -135,7 +143,7 @@ impl Clerk {
     fn commit(&mut self) -> Result<()> {
         self.ledger.write(|transaction| {
             self.unwritten.iter().try_for_each(|entry| match entry {
-                Entry::Record(record) => ledger::enter(transaction, &mut self.packer, record),
+                Entry::Record(record) => ledger::enter(transaction, &mut self.packer, record, self.config.as_deref()),
                 Entry::State { session, json } => ledger::enter_state(transaction, session, json),
             })
         })

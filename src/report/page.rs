@@ -1,0 +1,93 @@
+//! Lays out text for a terminal or a chat. Whatever is put on a page stays text: it cannot carry escape sequences.
+
+use std::fmt::Display;
+
+use anstyle::Style;
+use comfy_table::{CellAlignment, Table, presets};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+const WIDTH: usize = 100;
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    lines: Vec<(Style, String)>,
+}
+
+impl Page {
+    /// Starts a section.
+    pub fn heading(&mut self, text: impl Display) {
+        self.gap();
+        self.styled(Style::new().bold(), 0, text);
+    }
+
+    pub fn text(&mut self, indent: usize, text: impl Display) {
+        self.styled(Style::new(), indent, text);
+    }
+
+    /// For what qualifies the rest.
+    pub fn aside(&mut self, indent: usize, text: impl Display) {
+        self.styled(Style::new().dimmed(), indent, text);
+    }
+
+    /// A paragraph, wrapped at spaces only, so that paths and ids can be copied.
+    pub fn styled(&mut self, style: Style, indent: usize, text: impl Display) {
+        let margin = " ".repeat(indent);
+        let options = textwrap::Options::new(WIDTH).initial_indent(&margin).subsequent_indent(&margin);
+        let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let text = printable(&text.to_string());
+        self.lines.extend(textwrap::wrap(&text, options).into_iter().map(|line| (style, line.into_owned())));
+    }
+
+    /// `columns` has a character for each: `<` to align it left, `>` right. An empty `header` is left out.
+    pub fn table(&mut self, columns: &str, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).force_no_tty();
+        if !header.is_empty() {
+            table.add_row(header.to_vec());
+        }
+        table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
+        for (column, alignment) in table.column_iter_mut().zip(columns.chars()) {
+            column.set_padding((2, 0));
+            column.set_cell_alignment(if alignment == '>' { CellAlignment::Right } else { CellAlignment::Left });
+        }
+        self.lines.extend(table.lines().enumerate().map(|(number, line)| {
+            let style = if number == 0 && !header.is_empty() { Style::new().dimmed() } else { Style::new() };
+            (style, line.trim_end().to_owned())
+        }));
+    }
+
+    pub fn gap(&mut self) {
+        if self.lines.last().is_some_and(|(_, line)| !line.is_empty()) {
+            self.lines.push(Default::default());
+        }
+    }
+
+    pub fn plain(&self) -> String {
+        self.lines.iter().map(|(_, line)| format!("{line}\n")).collect()
+    }
+
+    /// With colour, for a stream that strips it where it is not wanted.
+    pub fn ansi(&self) -> String {
+        self.lines.iter().map(|(style, line)| format!("{style}{line}{style:#}\n")).collect()
+    }
+}
+
+/// One line of text, with control characters and those that reorder text made visible.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(is_unsafe, "\u{fffd}")
+}
+
+/// At most `most` characters, ending in an ellipsis if there were more.
+pub(super) fn shortened(text: &str, most: usize) -> String {
+    if text.chars().nth(most).is_some() { text.chars().take(most - 1).chain(['…']).collect() } else { text.into() }
+}
+
+pub(super) fn local_time(moment: Timestamp, zone: &TimeZone) -> String {
+    moment.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+pub(super) fn percentage(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}

@@ -1,0 +1,88 @@
+//! A session's report as text.
+
+use jiff::tz::TimeZone;
+
+use super::{Achieved, Report, Summary};
+use crate::detect::{self, count};
+use crate::model::{Dollars, Mode};
+use crate::report::page::{local_time, percentage};
+use crate::report::{Page, TokenCounts, findings};
+
+impl Report {
+    /// `title` is OpenCode's name for the session.
+    pub fn page(&self, title: Option<&str>, zone: &TimeZone) -> Page {
+        let mut page = Page::default();
+        self.write_header(&mut page, title, zone);
+
+        page.heading("Bill");
+        self.bill.write_amounts(&mut page);
+        self.bill.write_caveats(&mut page);
+        if !self.sub_agents.is_empty() {
+            let cost = detect::known_sum(self.sub_agents.iter().map(|agent| agent.cost.map(|Dollars(cost)| cost)));
+            let cost = cost.map(|cost| format!(", {cost}")).unwrap_or_default();
+            page.aside(2, format!("Includes {}{cost}.", count(self.sub_agents.len(), "sub-agent")));
+        }
+
+        page.heading("Work");
+        page.table("<<", &[], self.work().into_iter().map(|(label, text)| vec![label.to_owned(), text]));
+
+        if !self.notes.is_empty() {
+            page.heading("Notes");
+        }
+        for note in &self.notes {
+            page.text(2, format!("{}: {}.", count(note.requests, "request"), note.text));
+        }
+        let patch = format!("spanknsave patch {}", self.summary.session_id);
+        findings::write(&mut page, &detect::merge(&self.findings), &patch);
+        page
+    }
+
+    fn write_header(&self, page: &mut Page, title: Option<&str>, zone: &TimeZone) {
+        let summary = &self.summary;
+        page.heading(format!(
+            "Session {}{}",
+            summary.session_id,
+            title.map(|it| format!(": {it}")).unwrap_or_default()
+        ));
+        let mode = match self.plugin.mode {
+            Mode::Observe => "observe mode",
+            Mode::Suggest => "suggest mode",
+            Mode::Enforce => "enforce mode",
+        };
+        let parent = summary.parent_session_id.as_ref().map(|parent| format!("sub-agent of {parent}"));
+        let last = summary.last_request_at.map(|at| format!("last active {}", local_time(at, zone)));
+        let about = summary.project.iter().chain(&parent).chain(&summary.models).map(String::as_str);
+        page.aside(0, about.chain([mode]).chain(last.as_deref()).collect::<Vec<_>>().join(", "));
+    }
+
+    fn work(&self) -> Vec<(&'static str, String)> {
+        let Summary { latest_context_tokens: size, tool_calls, files_changed, compactions, .. } = self.summary;
+        let TokenCounts { input, cache_read, cache_write, output, reasoning } = self.summary.cumulative.tokens;
+        let limit = self.summary.context_limit.zip(self.summary.context_percent);
+        let limit = limit.map(|(limit, percent)| format!(" of {limit} ({percent}%)")).unwrap_or_default();
+        let hits = self.bill.cache_hit_rate.map(|rate| format!(" ({})", percentage(rate))).unwrap_or_default();
+        let activity = [
+            (self.bill.requests as usize, "request"),
+            (tool_calls, "tool call"),
+            (files_changed, "changed file"),
+            (compactions, "compaction"),
+        ];
+        let activity = activity.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
+        let thinking = if reasoning.0 > 0 { format!(", of which {reasoning} reasoning") } else { String::new() };
+        let mut rows = vec![
+            ("Activity", activity.collect::<Vec<_>>().join(", ")),
+            ("Context now", format!("{size} tokens{limit}")),
+            (
+                "Tokens in",
+                format!("{cache_read} read from the cache{hits}, {cache_write} written to it, {input} uncached"),
+            ),
+            ("Tokens out", format!("{}{thinking}", output + reasoning)),
+        ];
+        let Achieved { capped_results, cuts, left_out_tokens, .. } = self.achieved;
+        if capped_results + cuts > 0 {
+            let (cuts, capped) = (count(cuts, "cut"), count(capped_results, "capped result"));
+            rows.push(("Left out now", format!("{left_out_tokens} tokens, after {cuts} and {capped}")));
+        }
+        rows
+    }
+}
