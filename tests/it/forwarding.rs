@@ -1,10 +1,17 @@
 //! Requests and responses pass unchanged, to the right place, and either side's end reaches the other.
 
+use std::sync::Arc;
+
+use http_body_util::BodyExt;
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::{HeaderMap, Method};
 use serde_json::json;
-use spanknsave::model::Ending;
+use spanknsave::model::{Dialect, Ending};
+use spanknsave::proxy::metering::peek;
+use spanknsave::proxy::upstream::{self, Network, Pool};
 use spanknsave::wire::Packing;
 
-use crate::support::{ANSWER, Answer, FIRST_EVENT, Home, Proxy, QUESTION, Upstream};
+use crate::support::{ANSWER, Answer, FIRST_EVENT, Home, Proxy, QUESTION, Upstream, wait};
 
 fn proxy_to(upstream: &Upstream) -> Proxy {
     Proxy::to(upstream, "anthropic", json!({}))
@@ -193,4 +200,31 @@ fn requests_share_a_connection_also_over_ipv6() {
     }
 
     assert_eq!(upstream.requests()[0].peer, upstream.requests()[1].peer);
+}
+
+#[test]
+fn a_provider_of_opencodes_catalogue_needs_no_setting() {
+    let upstream = Upstream::always("{}");
+    let home = Home::default();
+    let catalogue = json!({"listed": {"api": upstream.url("/v4"), "models": {"m": {}}}});
+    home.write(".cache/opencode/models.json", catalogue.to_string());
+
+    let response = Proxy::start(&home).post("/listed/chat/completions", r#"{"model":"m"}"#).send();
+
+    assert_eq!((response.status, &*upstream.last().path), (200, "/v4/chat/completions"));
+}
+
+#[test]
+fn an_edited_body_is_compressed_again_and_a_peeked_response_is_still_whole() {
+    let upstream = Upstream::always(ANSWER);
+    let headers = HeaderMap::from_iter([(CONTENT_ENCODING, "zstd".parse().unwrap()), (CONTENT_LENGTH, 9999.into())]);
+    let pool = Arc::new(Pool::new(Network::from_env().unwrap()));
+    let handle = upstream::Upstream::new(pool, Method::POST, upstream.url("/messages").parse().unwrap(), headers);
+
+    let mut response = wait(handle.send(handle.encode(vec!["{".into(), "}".into()]).unwrap())).unwrap();
+    let outcome = wait(peek(Dialect::Anthropic, &mut response));
+
+    assert_eq!(Packing::Zstd.unpack(&upstream.last().body, 2).unwrap(), "{}");
+    assert_eq!((&*outcome.reply.text, outcome.ending), ("你好 🌍", Ending::Complete));
+    assert_eq!(wait(response.into_body().collect()).unwrap().to_bytes(), ANSWER);
 }
