@@ -24,7 +24,7 @@ impl Login {
         let api_key = header("x-api-key");
         let is_openai = asked.provider == "openai" || url.host() == Some("api.openai.com");
         // The newer ChatGPT sign-in calls the ordinary API with a JSON web token.
-        let is_chatgpt = has_chatgpt_account(asked.headers) || (is_openai && bearer.starts_with("eyJ"));
+        let is_chatgpt = is_codex_login(asked.headers) || (is_openai && bearer.starts_with("eyJ"));
         let is_claude_plan = [bearer, api_key].iter().any(|token| token.starts_with("sk-ant-oat"));
         let billing = match stated {
             // Settings are by provider, and one provider can have both kinds of login.
@@ -40,8 +40,9 @@ impl Login {
     }
 }
 
-pub fn has_chatgpt_account(headers: &HeaderMap) -> bool {
-    headers.contains_key("chatgpt-account-id")
+/// The login that goes to `chatgpt.com`. OpenCode 2 sends the second header even where it knows no account id.
+pub fn is_codex_login(headers: &HeaderMap) -> bool {
+    headers.contains_key("chatgpt-account-id") || headers.contains_key("x-codex-beta-features")
 }
 
 fn is_plan(provider: &str, url: &Uri) -> bool {

@@ -83,7 +83,7 @@ fn base_url(asked: &Asked<'_>, entry: &Entry, sources: &Sources<'_>) -> Option<S
     let stated = stated.map(|url| url.trim_end_matches('/'));
     // OpenCode moves a ChatGPT login off the API's address, and off no other.
     let is_usual = stated.is_none() || stated == entry.upstream.as_deref();
-    if let Some(chatgpt) = entry.chatgpt.as_ref().filter(|_| is_usual && login::has_chatgpt_account(asked.headers)) {
+    if let Some(chatgpt) = entry.chatgpt.as_ref().filter(|_| is_usual && login::is_codex_login(asked.headers)) {
         return Some(chatgpt.clone());
     }
     match stated {
