@@ -27,6 +27,11 @@ impl Digest {
         Self::of([self.0, next.0])
     }
 
+    /// Few enough bits that it tells equal things apart within a session, and says little about them.
+    pub fn number(self) -> u32 {
+        u32::from_le_bytes([self.0[0], self.0[1], self.0[2], self.0[3]])
+    }
+
     /// Twelve hex digits: enough to tell apart the files of one conversation, and cheap to quote to a model.
     pub fn short(self) -> String {
         hex::encode(&self.0[..6])

@@ -10,7 +10,15 @@ use super::{CutRecord, Digest};
 pub struct Cut {
     /// The history up to the last part that this cut touches.
     pub anchor: Anchor,
+    /// How many steps the history had. With fewer, after an undo, what this cut removed would be recent again.
+    pub steps: usize,
     pub edits: Vec<Edit>,
+    /// The steps, in rising order, before which the prompt is expected to stay as it is. The next cut starts at one.
+    pub checkpoints: Vec<usize>,
+    /// The earlier checkpoint at which this cut started, so that its first request can read the cache up to there.
+    pub started_at: usize,
+    /// The model's summary, if a notice of this cut holds one.
+    pub summary: Option<Summary>,
     /// The folder below the archive that holds what this cut removed.
     pub folder: String,
     pub record: CutRecord,
@@ -34,7 +42,19 @@ pub struct Edit {
 #[serde(rename_all = "camelCase")]
 pub enum Change {
     Remove,
-    Replace(String),
+    /// The same text with some left out.
+    Shorten(String),
+    /// A result's place, taken by a notice of what was removed.
+    Notice(String),
+    /// A result as it was, or as the cap left it, followed by a notice.
+    Annotate(String),
+}
+
+/// What the model wrote about the history up to `of`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub of: Anchor,
+    pub text: String,
 }
 
 /// Removed text, to be on disk before the request that lacks it is sent.
@@ -46,4 +66,14 @@ pub struct ArchiveFile {
     pub name: String,
     /// Verbatim. The archive wraps long lines.
     pub text: String,
+}
+
+impl Change {
+    /// What is sent in the part's place.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Remove => None,
+            Self::Shorten(text) | Self::Notice(text) | Self::Annotate(text) => Some(text),
+        }
+    }
 }

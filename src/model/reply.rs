@@ -2,7 +2,37 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{NanoUsd, Tokens, Usage};
+use super::{Ending, NanoUsd, Tokens, Usage};
+
+/// How a request ended.
+#[derive(Debug)]
+pub struct Outcome {
+    pub reply: Reply,
+    pub ending: Ending,
+    /// `None` when no response began.
+    pub status: Option<u16>,
+}
+
+impl Outcome {
+    pub fn new(status: Option<u16>, reply: Reply, ending: Ending) -> Self {
+        let ending = match ending {
+            _ if reply.failure.is_some() => Ending::Failed,
+            // Gemini has no last event, and a client that has the whole answer need not wait for one.
+            Ending::ClientAborted if reply.stop.is_some() && reply.usage.is_some() => Ending::Complete,
+            ending => ending,
+        };
+        Self { reply, ending, status }
+    }
+
+    pub fn unanswered(ending: Ending) -> Self {
+        Self { reply: Reply::default(), ending, status: None }
+    }
+
+    /// Whether the provider took the request, and so has cached its prompt.
+    pub fn was_taken(&self) -> bool {
+        self.status.is_some_and(|status| status < 300) && self.ending != Ending::Failed
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {

@@ -10,3 +10,4 @@ pub use encoding::Packing;
 pub use error_body::error_body;
 pub use object::model_in;
 pub use path::Endpoint;
+pub mod request;

@@ -1,0 +1,205 @@
+//! Reads a session's requests, parsing only what is new in each.
+//!
+//! A history grows at its end. So the scanner remembers the length and hash of each message, and trusts its earlier
+//! reading of those that come again in the same place. It keeps no body.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use bytes::Bytes;
+use foldhash::quality::RandomState;
+
+use super::grammar::{self, Grammar};
+use super::json::{Cursor, MOST_ELEMENTS, Malformed, Member, Object, Raw, Span};
+use super::part::{Content, Marker};
+use super::{Head, Part, Request, Side};
+use crate::model::{Dialect, Digest};
+
+#[derive(Default)]
+pub struct Scanner {
+    /// Seeded at random, so that no input can be made to collide.
+    hasher: RandomState,
+    frame: Option<Frame>,
+    head: Head,
+    messages: Vec<Message>,
+    parts: Vec<Part>,
+}
+
+pub(super) struct Message {
+    pub span: Span,
+    /// Empty for the system messages that open a conversation: they belong to the head.
+    pub parts: Range<usize>,
+    /// Of the message with the punctuation before it.
+    bytes: Known,
+}
+
+/// What surrounds the messages.
+#[derive(Clone, Copy)]
+struct Frame {
+    dialect: Dialect,
+    before: Known,
+    after: Known,
+    /// Where `after` began.
+    end: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Known {
+    length: usize,
+    hash: u64,
+}
+
+impl Scanner {
+    pub fn scan<'a>(&'a mut self, dialect: Dialect, body: &'a Bytes) -> Result<Request<'a>, Malformed> {
+        match self.update(dialect, body) {
+            Ok(()) => Ok(Request { dialect, head: &self.head, parts: &self.parts, body, messages: &self.messages }),
+            Err(error) => {
+                *self = Self::default();
+                Err(error)
+            }
+        }
+    }
+
+    /// Roughly the bytes of memory that it holds.
+    pub fn footprint(&self) -> usize {
+        self.head.system.len() + self.parts.len() * 2 * size_of::<Part>()
+    }
+
+    fn update(&mut self, dialect: Dialect, body: &[u8]) -> Result<(), Malformed> {
+        let grammar = grammar::of(dialect);
+        let frame = self.frame.filter(|frame| frame.dialect == dialect && self.opens(body, frame.before));
+        let before = match frame {
+            Some(frame) => frame.before,
+            None => {
+                self.messages.clear();
+                self.known(body.get(..first_message(grammar, body)?).ok_or(Malformed)?)
+            }
+        };
+
+        let mut cursor = Cursor::new(body, before.length);
+        let same = self.messages.iter().take_while(|message| {
+            let is_same = self.opens(cursor.rest(), message.bytes);
+            cursor.at += if is_same { message.bytes.length } else { 0 };
+            is_same
+        });
+        let same = same.count();
+        self.messages.truncate(same);
+        let unchanged = self.messages.last().map_or(0, |message| message.parts.end);
+        self.parts.truncate(unchanged);
+        self.read_messages(grammar, body, &mut cursor)?;
+
+        let (end, after) = (cursor.at, self.known(cursor.rest()));
+        match frame.filter(|frame| frame.after == after && unchanged > 0) {
+            Some(frame) => self.head.follow(frame.end, end),
+            None => self.head = self.read_head(grammar, body, end)?,
+        }
+        self.frame = Some(Frame { dialect, before, after, end });
+        Ok(())
+    }
+
+    fn read_messages(&mut self, grammar: &dyn Grammar, body: &[u8], cursor: &mut Cursor<'_>) -> Result<(), Malformed> {
+        let mut start = cursor.at;
+        while cursor.has_more(self.messages.len(), b']')? {
+            let message = cursor.object()?;
+            let first = self.parts.len();
+            if first > 0 || !is_system(&message) {
+                for mut part in parts_of(grammar, &message)? {
+                    let before = self.parts.last().map(|last| last.chain).unwrap_or_default();
+                    part.chain = Digest::of([before.as_ref(), part.digest.as_ref(), &[part.side as u8]]);
+                    self.parts.push(part);
+                }
+            }
+            if self.parts.len() > MOST_ELEMENTS {
+                return Err(Malformed);
+            }
+            let bytes = self.known(Span { start, end: cursor.at }.of(body));
+            self.messages.push(Message { span: message.raw.span, parts: first..self.parts.len(), bytes });
+            start = cursor.at;
+        }
+        Ok(())
+    }
+
+    fn read_head(&self, grammar: &dyn Grammar, body: &[u8], conversation_end: usize) -> Result<Head, Malformed> {
+        let request = members_beside(grammar, body, conversation_end)?;
+        let mut head = Head { model: request.get("model").and_then(Raw::text), ..Head::default() };
+        grammar.read_head(&request, &mut head)?;
+        for message in self.messages.iter().take_while(|message| message.parts.is_empty()) {
+            let message = Raw::new(body, message.span).object()?;
+            let content = Content::of(message.get("content"));
+            head.add_system(&content);
+            head.markers.extend(content.marker.or_else(|| Marker::of(&message)));
+        }
+        head.system_digest = Digest::of([&head.system]);
+        Ok(head)
+    }
+
+    fn known(&self, bytes: &[u8]) -> Known {
+        Known { length: bytes.len(), hash: self.hasher.hash_one(bytes) }
+    }
+
+    fn opens(&self, bytes: &[u8], known: Known) -> bool {
+        bytes.get(..known.length).is_some_and(|opening| self.known(opening) == known)
+    }
+}
+
+/// Names a conversation that has no session header, by its messages up to the first of the user's. Reads no further.
+pub fn opening_digest(dialect: Dialect, body: &[u8]) -> Result<Digest, Malformed> {
+    let grammar = grammar::of(dialect);
+    let mut cursor = Cursor::new(body, first_message(grammar, body)?);
+    let (mut digest, mut seen) = (Digest::default(), 0);
+    while cursor.has_more(seen, b']')? {
+        let message = cursor.object()?;
+        digest = parts_of(grammar, &message)?.iter().fold(digest, |digest, part| digest.then(part.digest));
+        if !is_system(&message) {
+            break;
+        }
+        seen += 1;
+    }
+    Ok(digest)
+}
+
+fn is_system(message: &Object<'_>) -> bool {
+    Side::of(message) == Ok(Side::System)
+}
+
+/// A message with nothing that we recognise still holds its place, as one opaque part.
+fn parts_of(grammar: &dyn Grammar, message: &Object<'_>) -> Result<Vec<Part>, Malformed> {
+    let parts = grammar.read_message(message)?;
+    Ok(if parts.is_empty() { vec![Part::opaque(Side::of(message).unwrap_or(Side::User), message)] } else { parts })
+}
+
+/// The position just inside the list of messages.
+fn first_message(grammar: &dyn Grammar, body: &[u8]) -> Result<usize, Malformed> {
+    let mut cursor = Cursor::new(body, 0);
+    cursor.expect(b'{')?;
+    let mut seen = 0;
+    while cursor.has_more(seen, b'}')? {
+        if cursor.key()?.spelling() == grammar.conversation_key().as_bytes() {
+            return cursor.expect(b'[').map(|()| cursor.at);
+        }
+        cursor.value()?;
+        seen += 1;
+    }
+    Err(Malformed)
+}
+
+/// The top-level object without its list of messages, which is known to end at `conversation_end`.
+fn members_beside<'a>(grammar: &dyn Grammar, body: &'a [u8], conversation_end: usize) -> Result<Object<'a>, Malformed> {
+    let mut cursor = Cursor::new(body, 0);
+    cursor.expect(b'{')?;
+    let (mut members, mut seen) = (Vec::new(), 0);
+    while cursor.has_more(seen, b'}')? {
+        let key = cursor.key()?;
+        if key.spelling() != grammar.conversation_key().as_bytes() {
+            members.push(Member { key, value: cursor.value()? });
+        } else if cursor.at < conversation_end {
+            cursor.at = conversation_end;
+        } else {
+            // A second list: the provider might read either.
+            return Err(Malformed);
+        }
+        seen += 1;
+    }
+    let raw = Raw::new(body, Span { start: 0, end: cursor.at });
+    if cursor.peek().is_none() { Ok(Object { raw, members }) } else { Err(Malformed) }
+}
