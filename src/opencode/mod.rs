@@ -2,3 +2,5 @@
 
 pub mod catalogue;
 pub mod history;
+pub mod prompt;
+pub mod vocabulary;

@@ -1,1 +1,39 @@
 //! Chooses the edits to a request. No IO.
+//!
+//! [`decide`] asks `select` which parts could go and `timing` whether that pays yet; `layout` then makes the edits and
+//! their notices. `docs/pruning.md` explains the rules.
+
+pub mod archive;
+mod cap;
+mod decide;
+mod deletion;
+mod draft;
+mod fit;
+mod keep;
+mod layout;
+mod names;
+mod notice;
+mod outline;
+mod plan;
+mod scale;
+mod scene;
+mod select;
+mod shorten;
+mod timing;
+
+pub use cap::{cap_results, output_limit};
+pub use decide::{Demand, decide, deep_cut_is_near};
+pub use draft::intact_weight;
+pub use fit::{flattened, squeeze, stubs_only, without_reasoning};
+pub use outline::{Call, Outline, Step};
+pub use plan::Plan;
+pub use scale::Scale;
+pub use scene::{Cache, Resumes, Scene, Window};
+pub use timing::markers;
+
+pub fn tune(name: &'static str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    ALL.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
+}

@@ -1,0 +1,53 @@
+//! Turns weights into tokens, calibrated against what the provider reports.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{EstimatedTokens, Tokens};
+
+/// Tokenizers take between these numbers of bytes for a token. A report outside them is not about the text alone.
+const DENSEST: f64 = 1.5;
+const SPARSEST: f64 = 6.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Scale {
+    bytes_per_token: f64,
+    /// What the provider counts beyond anything that the text can explain.
+    unseen: EstimatedTokens,
+}
+
+/// Code and JSON are denser than the four characters to a token of prose.
+impl Default for Scale {
+    fn default() -> Self {
+        Self { bytes_per_token: 3.2, unseen: EstimatedTokens::ZERO }
+    }
+}
+
+impl Scale {
+    /// Learns from a prompt of this weight, as it was sent.
+    pub fn calibrate(&mut self, weight: u64, reported: Tokens) {
+        let bytes_per_token = weight as f64 / reported.as_f64();
+        if bytes_per_token <= SPARSEST {
+            self.bytes_per_token = bytes_per_token.max(DENSEST);
+            self.unseen = EstimatedTokens(reported.0) - self.tokens(weight);
+        }
+    }
+
+    pub fn tokens(&self, weight: u64) -> EstimatedTokens {
+        EstimatedTokens((weight as f64 / self.bytes_per_token).round() as u64)
+    }
+
+    /// The size of a whole prompt.
+    pub fn prompt(&self, weight: u64) -> EstimatedTokens {
+        self.tokens(weight) + self.unseen
+    }
+
+    pub fn weight(&self, tokens: Tokens) -> u64 {
+        (tokens.as_f64() * self.bytes_per_token) as u64
+    }
+
+    /// The weight of a whole prompt of this size.
+    pub fn prompt_weight(&self, tokens: Tokens) -> u64 {
+        self.weight(tokens - self.unseen.assumed())
+    }
+}
