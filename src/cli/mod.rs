@@ -44,6 +44,14 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    // A panic's own message may quote the text that it was working on.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let _ = io::Write::write_all(
+            &mut io::stderr(),
+            format!("spanknsave: internal error at {place}; please report it\n").as_bytes(),
+        );
+    }));
     let cli = Cli::try_parse().unwrap_or_else(|error| error.exit());
     match run(cli.command) {
         Ok(code) => code,

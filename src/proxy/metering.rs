@@ -12,19 +12,11 @@ use hyper::header::CONTENT_ENCODING;
 use super::BoxError;
 use super::body::Body;
 use super::refusal::Refusal;
-use crate::model::{Dialect, Ending, Reply};
+use crate::model::{Dialect, Ending, Outcome};
 use crate::wire::response::Meter;
 
 /// [`peek`] reads no further than this.
 const MAX_PEEK: usize = 16 << 20;
-
-#[derive(Debug)]
-pub struct Outcome {
-    pub reply: Reply,
-    pub ending: Ending,
-    /// `None` when no response began.
-    pub status: Option<u16>,
-}
 
 /// Make it before the request is sent: dropping it at any point reports that the client went away.
 pub struct Metering {
@@ -90,18 +82,6 @@ pub async fn peek(dialect: Dialect, response: &mut Response<Body>) -> Outcome {
     meter.push(&read);
     response.body_mut().unread(read.freeze());
     Outcome::new(Some(response.status().as_u16()), meter.finish(), ending)
-}
-
-impl Outcome {
-    fn new(status: Option<u16>, reply: Reply, ending: Ending) -> Self {
-        let ending = match ending {
-            _ if reply.failure.is_some() => Ending::Failed,
-            // Gemini has no last event, and a client that has the whole answer need not wait for one.
-            Ending::ClientAborted if reply.stop.is_some() && reply.usage.is_some() => Ending::Complete,
-            ending => ending,
-        };
-        Self { reply, ending, status }
-    }
 }
 
 fn meter(dialect: Dialect, response: &Response<Body>) -> Meter {

@@ -4,6 +4,7 @@
 //! goes), `exchange` (what is sent and recorded) and `upstream`. Its response comes back through `metering`.
 
 mod body;
+mod conversation;
 mod exchange;
 mod front;
 mod intake;
@@ -11,6 +12,8 @@ pub mod metering;
 mod refusal;
 mod route;
 mod server;
+mod services;
+mod sessions;
 mod stall;
 pub mod upstream;
 

@@ -1,0 +1,139 @@
+//! A live session: runs the IO-free core on each request, and performs what it asks for.
+
+mod errand;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::services::{Services, Terms};
+use crate::model::{Failure, Outcome};
+use crate::prune::Plan;
+use crate::session::{Context, Flight, Origin, Proposal, Session};
+use crate::store::{self, Store};
+use crate::wire::request::{Request, Scanner};
+
+pub struct Conversation {
+    services: Arc<Services>,
+    core: Mutex<Core>,
+    errands: errand::Errands,
+}
+
+#[derive(Default)]
+struct Core {
+    scanner: Scanner,
+    session: Session,
+    /// Until the stored plan has been read, no cut may be made: it would take that plan's place.
+    is_restored: bool,
+}
+
+/// The body to send in place of the client's, if any.
+pub type Edited = Option<Vec<Bytes>>;
+
+impl Conversation {
+    pub fn new(services: Arc<Services>) -> Self {
+        Self { services, core: Mutex::default(), errands: errand::Errands::default() }
+    }
+
+    /// `None` for a body that we do not understand.
+    pub fn prepare(&self, json: &Bytes, mut origin: Origin) -> Option<(Arc<Terms>, Edited, Flight)> {
+        let (store, now) = (&self.services.store, Timestamp::now());
+        let prepared = self.with_core(|Core { scanner, session, is_restored }| {
+            let request = scanner.scan(origin.dialect, json).ok()?;
+            if !*is_restored || session.has_missed_steps(&request) {
+                *is_restored = restore(session, store, &origin.session).inspect_err(warn).is_ok();
+            }
+            origin.project = session.project(&request, origin.client);
+            let terms = Arc::new(self.services.terms(origin, now));
+            let cx = self.services.context(&terms, now);
+            let forebears = session.may_be_a_fork(&request).then(|| store.plans_with_root(Plan::root_of(&request)));
+            let proposal = session.propose(&request, &cx, forebears.and_then(Result::ok).unwrap_or_default());
+            let (edited, flight) = commit(session, &request, &cx, proposal, is_restored.then_some(store));
+            Some((terms.clone(), edited, flight))
+        });
+        self.drop_finished_errand();
+        prepared
+    }
+
+    /// Another form of a request that the provider has refused. `flight` becomes that of the new attempt.
+    pub fn prepare_again(&self, json: &Bytes, terms: &Terms, flight: &mut Flight, failure: Failure) -> Option<Edited> {
+        let cx = self.services.context(terms, Timestamp::now());
+        self.with_core(|Core { scanner, session, is_restored }| {
+            let request = scanner.scan(terms.origin.dialect, json).ok()?;
+            let proposal = session.propose_again(&request, &cx, flight, failure)?;
+            let (edited, next) = commit(session, &request, &cx, proposal, is_restored.then_some(&self.services.store));
+            tracing::warn!(
+                "{} refused a request of session {:?}; sending it in another form",
+                cx.origin.provider,
+                cx.origin.session
+            );
+            flight.give_way_to(next);
+            Some(edited)
+        })
+    }
+
+    pub fn finish(&self, flight: Flight, terms: &Terms, outcome: &Outcome) {
+        let cx = self.services.context(terms, Timestamp::now());
+        let others = self.services.other_prices(terms, outcome);
+        let finished =
+            self.with_core(|core| Some((core.session.finish(flight, outcome, &others, &cx), core.session.state())));
+        if let Some((record, state)) = finished {
+            if terms.settings.enabled {
+                self.services.store.save_state(&terms.origin.session, state);
+            }
+            self.services.record(terms, record);
+        }
+    }
+
+    /// Roughly the bytes of memory that it holds.
+    pub fn footprint(&self) -> usize {
+        let core = self.core.lock();
+        core.scanner.footprint() + core.session.footprint() + self.errands.footprint()
+    }
+
+    /// A fault of ours must not cost the user a turn: the request goes on, and the session is read from the store again.
+    fn with_core<T>(&self, work: impl FnOnce(&mut Core) -> Option<T>) -> Option<T> {
+        let mut core = self.core.lock();
+        catch_unwind(AssertUnwindSafe(|| work(&mut core))).unwrap_or_else(|_| {
+            *core = Core::default();
+            None
+        })
+    }
+}
+
+fn restore(session: &mut Session, store: &Store, id: &str) -> store::Result<()> {
+    let cuts = store.load_plan(id)?;
+    *session = Session::restore(store.load_state(id).ok().flatten().as_deref(), cuts);
+    Ok(())
+}
+
+/// Stores what the proposal needs, and sends it with its new cuts only if that worked.
+fn commit(
+    session: &mut Session,
+    request: &Request<'_>,
+    cx: &Context<'_>,
+    mut proposal: Proposal,
+    store: Option<&Store>,
+) -> (Edited, Flight) {
+    if store.is_some_and(|store| !session.folders(&proposal).iter().all(|folder| store.archive().has_folder(folder))) {
+        session.restock(&mut proposal, request, cx);
+    }
+    let stored = session.writes(&proposal).is_none_or(|writes| {
+        store.is_some_and(|store| {
+            let save = |keep: usize| store.save_cuts(&cx.origin.session, writes.root, keep, &writes.cuts_from(keep));
+            let saved = store.archive().write(writes.files).and_then(|()| match writes.keep.map(save) {
+                Some(Err(store::Error::PlanChanged { .. })) => save(0),
+                saved => saved.unwrap_or(Ok(())),
+            });
+            saved.inspect_err(warn).is_ok()
+        })
+    });
+    session.send(request, cx, proposal, stored)
+}
+
+fn warn(error: &store::Error) {
+    tracing::warn!("making no new cut: {error}");
+}
