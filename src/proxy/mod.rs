@@ -10,6 +10,7 @@ mod front;
 mod intake;
 pub mod metering;
 mod refusal;
+mod reports;
 mod route;
 mod server;
 mod services;

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::reports::Reports;
 use crate::config::Source;
 use crate::model::{ModelProfile, Outcome, Price, RequestRecord, Settings};
+use crate::report::Reporter;
 use crate::session::{Context, Origin};
 use crate::store::Store;
 
 pub struct Services {
     source: Arc<Source>,
     pub store: Store,
+    reports: Arc<Reports>,
 }
 
 /// What holds for one request from its arrival to its record.
@@ -23,7 +26,7 @@ pub struct Terms {
 
 impl Services {
     pub fn new(source: Arc<Source>, store: Store) -> Self {
-        Self { source, store }
+        Self { reports: Reports::new(Reporter::new(store.clone(), source.clone())), source, store }
     }
 
     pub fn terms(&self, origin: Origin, now: Timestamp) -> Terms {
@@ -42,8 +45,9 @@ impl Services {
         outcome.reply.other_models.iter().map(|(model, _)| price(model)).collect()
     }
 
-    pub fn record(self: &Arc<Self>, terms: &Terms, record: RequestRecord) {
+    pub fn record(&self, terms: &Terms, record: RequestRecord) {
         if terms.settings.enabled {
+            self.reports.note(&record);
             self.store.record(record);
         }
     }
@@ -51,9 +55,11 @@ impl Services {
     pub async fn settle(&self) {
         let store = self.store.clone();
         let _ = tokio::task::spawn_blocking(move || store.flush()).await;
+        self.reports.write_due().await;
     }
 
     pub async fn close(&self) {
         self.settle().await;
+        self.reports.write_all().await;
     }
 }
