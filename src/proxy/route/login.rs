@@ -1,6 +1,5 @@
 //! What kind of login a request carries. Only the form of a key is looked at, and nothing of it is kept.
 
-use hyper::header::AUTHORIZATION;
 use hyper::{HeaderMap, Uri};
 
 use super::Asked;
@@ -19,12 +18,10 @@ pub struct Login {
 
 impl Login {
     pub(super) fn of(asked: &Asked<'_>, url: &Uri, entry: &Entry, stated: Option<Billing>) -> Self {
-        let header = |name: &str| asked.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let bearer = header(AUTHORIZATION.as_str()).split_once(' ').map_or("", |(_, token)| token.trim());
-        let api_key = header("x-api-key");
+        let (bearer, api_key) = (bearer(asked.headers), header(asked.headers, "x-api-key"));
         let is_openai = asked.provider == "openai" || url.host() == Some("api.openai.com");
         // The newer ChatGPT sign-in calls the ordinary API with a JSON web token.
-        let is_chatgpt = is_codex_login(asked.headers) || (is_openai && bearer.starts_with("eyJ"));
+        let is_chatgpt = is_codex_login(asked.headers) || (is_openai && has_web_token(asked.headers));
         let is_claude_plan = [bearer, api_key].iter().any(|token| token.starts_with("sk-ant-oat"));
         let billing = match stated {
             // Settings are by provider, and one provider can have both kinds of login.
@@ -42,9 +39,22 @@ impl Login {
 
 /// The login that goes to `chatgpt.com`. OpenCode 2 sends the second header even where it knows no account id.
 pub fn is_codex_login(headers: &HeaderMap) -> bool {
-    headers.contains_key("chatgpt-account-id") || headers.contains_key("x-codex-beta-features")
+    headers.contains_key("chatgpt-account-id")
+        || (headers.contains_key("x-codex-beta-features") && has_web_token(headers))
 }
 
 fn is_plan(provider: &str, url: &Uri) -> bool {
     PLAN_IDS.iter().any(|id| provider.contains(id)) || url.path().contains("/coding/")
+}
+
+fn has_web_token(headers: &HeaderMap) -> bool {
+    bearer(headers).starts_with("eyJ")
+}
+
+fn bearer(headers: &HeaderMap) -> &str {
+    header(headers, "authorization").split_once(' ').map_or("", |(_, token)| token.trim())
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

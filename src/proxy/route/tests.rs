@@ -119,8 +119,9 @@ fn a_chatgpt_login_leaves_the_apis_address_but_not_a_gateway() {
     assert_eq!(url(Case::default(), "openai"), "https://chatgpt.com/backend-api/codex/responses");
     assert_eq!(url(Case::stating("https://api.openai.com/v1/"), "openai"), url(Case::default(), "openai"));
     assert_eq!(url(Case::stating("https://gateway.test"), "openai"), "https://gateway.test/responses");
-    let without_account = Case::default().header("x-codex-beta-features", "1");
-    assert_eq!(without_account.url("openai", "/responses"), url(Case::default(), "openai"));
+    let without_account = |auth| Case::default().header("x-codex-beta-features", "1").header("authorization", auth);
+    assert_eq!(without_account("Bearer eyJ.x.y").url("openai", "/responses"), url(Case::default(), "openai"));
+    assert_eq!(without_account("Bearer sk-x").url("openai", "/responses"), "https://api.openai.com/v1/responses");
     assert_eq!(url(Case::default(), "xai"), "https://api.x.ai/v1/responses");
 }
 
