@@ -219,3 +219,22 @@ fn what_came_just_before_a_cut_reaches_the_client_and_no_clean_end_does() {
     let received = client.rest();
     assert!(received.ends_with(&format!("{FIRST_EVENT}\r\n")), "{received}");
 }
+
+#[test]
+fn an_answer_that_comes_before_the_upload_has_ended_reaches_the_client() {
+    let (listener, proxy) = raw_upstream();
+    let body = vec![b' '; 8 << 20];
+
+    // Whether the proxy first meets the answer or the failed write is a race.
+    for _ in 0..20 {
+        let mut client = Raw::post(proxy.address, "/mine/messages", &format!("content-length: {}\r\n", body.len()));
+        client.send(&body);
+        let mut provider = Raw::accept(&listener);
+        provider.read_head();
+        provider.send("HTTP/1.1 413 Too Large\r\ncontent-length: 7\r\n\r\ntoo big");
+        drop(provider);
+
+        assert!(client.read_head().starts_with("HTTP/1.1 413"));
+        client.read_until("too big");
+    }
+}

@@ -9,6 +9,7 @@ use hyper_util::client::legacy::connect::Connection as Negotiated;
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioExecutor;
 
+use super::early_answer::EarlyAnswer;
 use crate::proxy::body::Body;
 
 pub enum Connection {
@@ -27,7 +28,7 @@ impl Connection {
             tokio::spawn(driver);
             Ok(Self::Http2(sender))
         } else {
-            let (sender, driver) = http1::handshake(io).await?;
+            let (sender, driver) = http1::handshake(EarlyAnswer(io)).await?;
             tokio::spawn(driver);
             Ok(Self::Http1(sender, proxy.map(Box::new)))
         }

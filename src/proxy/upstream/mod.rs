@@ -1,6 +1,7 @@
 //! Sends requests to providers.
 
 mod connection;
+mod early_answer;
 mod network;
 mod pool;
 mod trust;
