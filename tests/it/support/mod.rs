@@ -4,7 +4,9 @@
 
 mod client;
 mod clock;
+pub mod history;
 mod home;
+mod host;
 pub mod opencode;
 mod proxy;
 mod raw;
@@ -18,6 +20,7 @@ use std::time::Duration;
 pub use client::{Call, Response, Stream};
 pub use clock::Clock;
 pub use home::Home;
+pub use host::Host;
 pub use proxy::Proxy;
 pub use raw::Raw;
 pub use samples::{ANSWER, FIRST_EVENT, QUESTION};
