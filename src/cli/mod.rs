@@ -5,6 +5,7 @@ mod config;
 mod context;
 mod forget;
 mod man;
+mod plan;
 mod proxy;
 mod report;
 mod usage;
@@ -33,6 +34,9 @@ enum Command {
     Usage(usage::Args),
     /// Show what fills a session's prompt, and what each part has cost
     Context(context::Args),
+    /// Show what was removed from a session's prompt, why, and whether that has paid
+    #[command(visible_alias = "stats")]
+    Plan(plan::Args),
     /// Erase a session or a project from the ledger, plans, archive and reports
     Forget(forget::Args),
     /// Read and change settings
@@ -69,6 +73,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Report(args) => report::run(args),
         Command::Usage(args) => usage::run(args),
         Command::Context(args) => context::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::Forget(args) => forget::run(args),
         Command::Config(args) => config::run(args),
         Command::Completions(args) => completions::run(args),

@@ -8,10 +8,22 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 const WIDTH: usize = 100;
+/// What OpenCode leaves for an answer in a terminal of 80 columns, or in a wider one beside its sidebar.
+const CHAT_WIDTH: usize = 72;
 
 #[derive(Clone, Debug, Default)]
 pub struct Page {
-    lines: Vec<(Style, String)>,
+    blocks: Vec<(Style, Block)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Block {
+    Paragraph {
+        indent: usize,
+        text: String,
+    },
+    /// A table's row, or a gap.
+    Line(String),
 }
 
 impl Page {
@@ -32,11 +44,7 @@ impl Page {
 
     /// A paragraph, wrapped at spaces only, so that paths and ids can be copied.
     pub fn styled(&mut self, style: Style, indent: usize, text: impl Display) {
-        let margin = " ".repeat(indent);
-        let options = textwrap::Options::new(WIDTH).initial_indent(&margin).subsequent_indent(&margin);
-        let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let text = printable(&text.to_string());
-        self.lines.extend(textwrap::wrap(&text, options).into_iter().map(|line| (style, line.into_owned())));
+        self.blocks.push((style, Block::Paragraph { indent, text: printable(&text.to_string()) }));
     }
 
     /// `columns` has a character for each: `<` to align it left, `>` right. An empty `header` is left out.
@@ -51,25 +59,52 @@ impl Page {
             column.set_padding((2, 0));
             column.set_cell_alignment(if alignment == '>' { CellAlignment::Right } else { CellAlignment::Left });
         }
-        self.lines.extend(table.lines().enumerate().map(|(number, line)| {
+        self.blocks.extend(table.lines().enumerate().map(|(number, line)| {
             let style = if number == 0 && !header.is_empty() { Style::new().dimmed() } else { Style::new() };
-            (style, line.trim_end().to_owned())
+            (style, Block::Line(line.trim_end().to_owned()))
         }));
     }
 
     pub fn gap(&mut self) {
-        if self.lines.last().is_some_and(|(_, line)| !line.is_empty()) {
-            self.lines.push(Default::default());
+        let gap = Block::Line(String::new());
+        if self.blocks.last().is_some_and(|(_, last)| *last != gap) {
+            self.blocks.push((Style::new(), gap));
         }
     }
 
     pub fn plain(&self) -> String {
-        self.lines.iter().map(|(_, line)| format!("{line}\n")).collect()
+        self.lines(WIDTH).map(|(_, line)| format!("{line}\n")).collect()
     }
 
     /// With colour, for a stream that strips it where it is not wanted.
     pub fn ansi(&self) -> String {
-        self.lines.iter().map(|(style, line)| format!("{style}{line}{style:#}\n")).collect()
+        self.lines(WIDTH).map(|(style, line)| format!("{style}{line}{style:#}\n")).collect()
+    }
+
+    /// As a Markdown code block, in which columns line up and nothing is taken for markup.
+    pub fn fenced(&self) -> String {
+        let text: String = self.lines(CHAT_WIDTH).map(|(_, line)| format!("{line}\n")).collect();
+        let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+        let fence = "`".repeat(3.max(longest_run + 1));
+        format!("{fence}\n{text}{fence}")
+    }
+
+    fn lines(&self, width: usize) -> impl Iterator<Item = (Style, String)> {
+        self.blocks.iter().flat_map(move |(style, block)| block.lines(width).into_iter().map(|line| (*style, line)))
+    }
+}
+
+impl Block {
+    fn lines(&self, width: usize) -> Vec<String> {
+        match self {
+            Self::Line(line) => vec![line.clone()],
+            Self::Paragraph { indent, text } => {
+                let margin = " ".repeat(*indent);
+                let options = textwrap::Options::new(width).initial_indent(&margin).subsequent_indent(&margin);
+                let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+                textwrap::wrap(text, options).into_iter().map(Into::into).collect()
+            }
+        }
     }
 }
 

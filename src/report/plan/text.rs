@@ -1,0 +1,101 @@
+//! A session's plan as text.
+
+use std::collections::BTreeSet;
+
+use jiff::tz::TimeZone;
+
+use super::{CutReport, PlanReport};
+use crate::detect::{count, known_sum};
+use crate::model::{CutReason, Dollars, EstimatedTokens, Mode, NanoUsd};
+use crate::report::Page;
+use crate::report::bill::estimate;
+use crate::report::page::local_time;
+
+/// What fits on a screen. The JSON has them all.
+const MOST_CUTS: usize = 8;
+
+impl PlanReport {
+    /// `title` is OpenCode's name for the session.
+    pub fn page(&self, title: Option<&str>, zone: &TimeZone) -> Page {
+        let mut page = Page::default();
+        page.heading(format!("Session {}{}", self.session_id, title.map(|it| format!(": {it}")).unwrap_or_default()));
+        page.aside(0, self.state());
+        page.heading("Bill");
+        self.bill.write_amounts(&mut page);
+
+        let (caps, cuts): (Vec<_>, Vec<_>) = self.cuts.iter().partition(|cut| cut.reason == CutReason::Cap);
+        let older = cuts.len().saturating_sub(MOST_CUTS);
+        if older > 0 {
+            page.gap();
+            page.aside(0, format!("`spanknsave plan --json` also has the {}.", count(older, "earlier cut")));
+        }
+        for (number, cut) in (1..).zip(cuts).skip(older) {
+            let ended = if cut.in_force { "" } else { " (no longer in force)" };
+            page.heading(format!("Cut {number}, {}{ended}", local_time(cut.at, zone)));
+            cut.write(&mut page);
+        }
+        write_caps(&mut page, &caps);
+
+        let folders: BTreeSet<_> = self.cuts.iter().filter_map(|cut| cut.archive.as_ref()).collect();
+        if !folders.is_empty() {
+            page.heading("The removed text is kept in");
+        }
+        folders.into_iter().for_each(|folder| page.text(2, folder.display()));
+        page
+    }
+
+    fn state(&self) -> String {
+        match (self.left_out_tokens, self.mode) {
+            (EstimatedTokens(1..), _) => format!("{} tokens are left out of each request.", self.left_out_tokens),
+            (_, Some(Mode::Enforce)) => "Nothing is left out of its requests now.".to_owned(),
+            _ => "Nothing is left out of its requests: only enforce mode prunes.".to_owned(),
+        }
+    }
+}
+
+impl CutReport {
+    fn write(&self, page: &mut Page) {
+        page.text(2, format!("Made because {}.", self.reason.describe()));
+        let calls = Some(self.removed_calls).filter(|&calls| calls > 0);
+        let calls = calls.map(|calls| format!(", and lost {}", count(calls, "tool result"))).unwrap_or_default();
+        page.text(2, format!("The prompt went from {} to {} tokens{calls}:", self.tokens_before, self.tokens_after));
+        let row = |it: &super::Removed| vec![format!("  {}", it.stage.describe()), it.tokens.to_string()];
+        page.table("<>", &[], self.removed.iter().map(row));
+        page.text(2, self.verdict());
+    }
+
+    fn verdict(&self) -> String {
+        let (Some(Dollars(price)), Some(Dollars(each)), Some(Dollars(net))) =
+            (self.price, self.saves_per_request, self.net)
+        else {
+            return format!("{} cached tokens were written again. The price is unknown.", self.rewritten_tokens);
+        };
+        let cost = match price {
+            NanoUsd(1..) => format!("Writing the cache again cost {}", estimate(price)),
+            _ => "It cost nothing".to_owned(),
+        };
+        let requests = count(self.requests, "request");
+        let outcome = match net {
+            NanoUsd(0..) => format!("It has paid: {} ahead after {requests}", estimate(net)),
+            _ if self.in_force && each.0 > 0 => {
+                let to_go = count((-net.as_f64() / each.as_f64()).ceil() as usize, "more request");
+                format!("It has not paid yet: {} behind, which takes {to_go}", estimate(-net))
+            }
+            _ => format!("It did not pay: {} lost after {requests}", estimate(-net)),
+        };
+        format!("{cost}, and each request saves {}. {outcome}.", estimate(each))
+    }
+}
+
+fn write_caps(page: &mut Page, caps: &[&CutReport]) {
+    if caps.is_empty() {
+        return;
+    }
+    let tokens: EstimatedTokens = caps.iter().map(|cap| cap.tokens_before - cap.tokens_after).sum();
+    let net = known_sum(caps.iter().map(|cap| cap.net.map(|Dollars(net)| net)));
+    let net =
+        net.map(|net| format!(" That has {} {}.", if net.0 < 0 { "lost" } else { "saved" }, estimate(net.max(-net))));
+    page.heading("Caps");
+    let steps = count(caps.len(), "step");
+    page.text(2, format!("In {steps}, oversized tool results lost {tokens} tokens.{}", net.unwrap_or_default()));
+}
