@@ -1,6 +1,7 @@
 //! A proxy between the OpenCode coding agent and its model provider. `docs/requests.md` follows one request through
 //! these modules.
 
+pub mod adopt;
 pub mod cli;
 pub mod config;
 pub mod detect;

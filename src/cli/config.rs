@@ -66,7 +66,7 @@ struct Place {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let source = Source::new(Folders::from_env()?, Overrides { file: args.config.clone(), mode: None });
-    let here = Here { source, project: config::current_project()? };
+    let here = Here { source, project: config::project_of(&std::env::current_dir()?) };
     let target = |place: Place| match &args.config {
         _ if place.project => Target::project(&here.project),
         Some(file) => Target::file(file.clone()),

@@ -8,6 +8,9 @@ mod man;
 mod plan;
 mod proxy;
 mod report;
+mod run;
+mod setup;
+mod status;
 mod usage;
 mod view;
 
@@ -26,6 +29,12 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Run one OpenCode command through a private proxy, changing no file
+    Run(run::Args),
+    /// Send OpenCode through the proxy for good, or undo that
+    Setup(setup::Args),
+    /// Say whether the proxy is up and what passes through it, with a fix for each problem
+    Status(status::Args),
     /// Run the proxy between OpenCode and its providers
     Proxy(proxy::Args),
     /// Show a session's or a project's bill, savings and findings
@@ -69,6 +78,9 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Run(args) => run::run(args),
+        Command::Setup(args) => setup::run(args),
+        Command::Status(args) => status::run(args),
         Command::Proxy(args) => proxy::run(args),
         Command::Report(args) => report::run(args),
         Command::Usage(args) => usage::run(args),

@@ -95,7 +95,7 @@ These work as they are, as do the others in OpenCode's catalogue:
     )
 }
 
-fn parse_address(text: &str) -> Result<SocketAddr, String> {
+pub(super) fn parse_address(text: &str) -> Result<SocketAddr, String> {
     let address = text.strip_prefix("localhost:").map_or_else(|| text.to_owned(), |port| format!("127.0.0.1:{port}"));
     address.parse().map_err(|_| format!("give an address and a port, such as {DEFAULT_ADDRESS}"))
 }

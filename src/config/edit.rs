@@ -54,8 +54,7 @@ impl Target {
     /// Removes the key, so that a weaker layer decides.
     pub fn unset(&self, key: &Key) -> anyhow::Result<()> {
         self.edit(|editor| {
-            editor.remove(key.parts());
-            (1..key.parts().len()).rev().for_each(|depth| editor.remove_if_bare(&key.parts()[..depth]));
+            editor.remove(key.parts(), 0);
             Ok(())
         })
     }

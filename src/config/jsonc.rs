@@ -68,17 +68,16 @@ impl Editor {
         Ok(())
     }
 
-    pub fn remove(&self, path: &[impl AsRef<str>]) {
-        if let Some(property) = self.property(path) {
-            property.remove();
-        }
-    }
-
-    /// Removes an object that holds neither a value nor a comment.
-    pub fn remove_if_bare(&self, path: &[impl AsRef<str>]) {
-        let group = self.property(path).and_then(|property| property.object_value());
-        if group.is_some_and(|group| group.to_string().split_whitespace().collect::<String>() == "{}") {
-            self.remove(path);
+    /// Also removes the objects on the way that then hold neither a value nor a comment, but for the first `kept`.
+    pub fn remove(&self, path: &[impl AsRef<str>], kept: usize) {
+        let is_bare = |group: CstObject| group.to_string().split_whitespace().collect::<String>() == "{}";
+        for depth in (kept + 1..=path.len()).rev() {
+            match self.property(&path[..depth]) {
+                Some(property) if depth == path.len() || property.object_value().is_some_and(is_bare) => {
+                    property.remove()
+                }
+                _ => break,
+            }
         }
     }
 

@@ -20,5 +20,5 @@ pub use folders::Folders;
 pub use key::{Key, schema};
 pub use merge::{Origin, Resolved};
 pub use problem::{Problem, Severity};
-pub use project::current_project;
+pub use project::project_of;
 pub use source::{Overrides, Source};

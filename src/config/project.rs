@@ -2,7 +2,6 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::Context;
 use serde_json::Value;
 
 use super::Key;
@@ -75,8 +74,7 @@ pub fn inside(project: &Path, path: &Path) -> Option<PathBuf> {
     (descends && existing.canonicalize().ok()?.starts_with(project.canonicalize().ok()?)).then_some(joined)
 }
 
-/// The project that the working folder belongs to, as OpenCode names it: the git root, or else the folder itself.
-pub fn current_project() -> anyhow::Result<PathBuf> {
-    let here = std::env::current_dir().context("cannot find the working folder; change to one that exists")?;
-    Ok(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).to_owned())
+/// The project that a folder belongs to, as OpenCode names it: the git root, or else the folder itself.
+pub fn project_of(folder: &Path) -> PathBuf {
+    folder.ancestors().find(|parent| parent.join(".git").exists()).unwrap_or(folder).to_owned()
 }

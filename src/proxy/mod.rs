@@ -18,7 +18,7 @@ mod sessions;
 mod stall;
 pub mod upstream;
 
-pub use route::{Login, UpstreamOverrides, built_in_providers};
+pub use route::{Login, UpstreamOverrides, built_in_providers, usual_upstreams};
 pub use server::{DEFAULT_ADDRESS, ListenError, Listener, Server, runtime};
 pub use upstream::Network;
 

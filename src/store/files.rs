@@ -39,7 +39,8 @@ pub fn write_atomically(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<(
     Ok(())
 }
 
-pub(super) fn private() -> OpenOptions {
+/// Options for writing a file that only its owner can read.
+pub fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

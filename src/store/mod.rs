@@ -17,19 +17,21 @@ mod retention;
 mod sessions;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub use archive::Archive;
 pub use error::{Error, Result};
 pub use health::Health;
+use parking_lot::Mutex;
 pub use queries::{Slice, TotalsTable};
 pub use repository::repository_of;
 pub use retention::{Erased, Limits};
 pub use sessions::{SessionEntry, top_sessions};
 
 use crate::config::Folders;
-use crate::model::RequestRecord;
+use crate::model::{RequestRecord, Totals};
 use database::Database;
 use writer::{Entry, Writer};
 
@@ -46,6 +48,8 @@ struct Shared {
     plans: Database,
     archive: Archive,
     writer: OnceLock<Writer>,
+    /// By session. Kept only once [`Store::tallied`] has asked for it.
+    tally: OnceLock<Mutex<BTreeMap<String, Totals>>>,
 }
 
 impl Store {
@@ -58,7 +62,19 @@ impl Store {
             plans: Database::new(&folders.state, &plans::FORMAT),
             archive: Archive::new(folders.archive()),
             writer: OnceLock::new(),
+            tally: OnceLock::new(),
         }))
+    }
+
+    /// Also adds up what this process records, which the ledger does not tell apart from what others do.
+    pub fn tallied(self) -> Self {
+        self.0.tally.get_or_init(Mutex::default);
+        self
+    }
+
+    /// By session.
+    pub fn tally(&self) -> BTreeMap<String, Totals> {
+        self.0.tally.get().map(|tally| tally.lock().clone()).unwrap_or_default()
     }
 
     /// Creates the databases ahead of the first request. An error is worth a warning, and is no reason to stop.
@@ -70,6 +86,9 @@ impl Store {
 
     /// Queues a record for the ledger. Never blocks.
     pub fn record(&self, record: RequestRecord) {
+        if let Some(tally) = self.0.tally.get() {
+            *tally.lock().entry(record.session.clone()).or_default() += Totals::of([&record]);
+        }
         self.writer().send(Entry::Record(Box::new(record)));
     }
 

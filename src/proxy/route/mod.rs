@@ -15,7 +15,7 @@ use hyper::header::AUTHORIZATION;
 use hyper::{HeaderMap, Uri};
 pub use login::Login;
 use table::Entry;
-pub use table::built_in_providers;
+pub use table::{built_in_providers, usual_upstreams};
 
 use super::refusal::Refusal;
 use crate::model::{Dialect, ProviderSettings};

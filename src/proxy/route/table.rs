@@ -38,6 +38,14 @@ pub fn built_in_providers() -> impl Iterator<Item = &'static str> {
     TABLE.iter().filter(|(_, entry)| entry.upstream.is_some()).map(|(id, _)| id.as_str())
 }
 
+/// Every base URL that a provider's requests go to when nothing is set.
+pub fn usual_upstreams(provider: &str) -> Vec<String> {
+    let entry = entry(provider);
+    let Some(main) = &entry.upstream else { return Vec::new() };
+    let siblings = entry.siblings.by_dialect.keys().map(|&dialect| entry.sibling(main, Some(dialect)));
+    siblings.chain([main.clone()]).chain(entry.chatgpt.clone()).collect()
+}
+
 /// An empty entry for a provider that is not in the table.
 pub fn entry(provider: &str) -> &'static Entry {
     static EMPTY: LazyLock<Entry> = LazyLock::new(Entry::default);

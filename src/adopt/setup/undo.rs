@@ -1,0 +1,100 @@
+//! Takes setup back. It needs neither a running proxy nor OpenCode.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use jiff::Timestamp;
+
+use super::change::Change;
+use super::receipt::Receipt;
+use super::service::Service;
+use super::{diff_page, standing_addresses, write};
+use crate::adopt::configs::Configs;
+use crate::adopt::{outgrown, peer};
+use crate::config::jsonc::{self, Editor, SyntaxError};
+use crate::config::{Folders, Source, Target};
+use crate::model::Settings;
+use crate::opencode::config::{Document, Scope};
+use crate::opencode::launch::Line;
+use crate::report::Page;
+use crate::store::Store;
+
+/// What undoing would do. Making it changes nothing.
+pub struct Undo {
+    folders: Folders,
+    /// Our settings come last, so that the proxy knows each upstream for as long as OpenCode sends it anything.
+    changes: Vec<Change>,
+    service: Option<Service>,
+}
+
+impl Undo {
+    pub fn plan(source: &Source) -> anyhow::Result<Self> {
+        let folders = source.folders();
+        let ways_back = Receipt::load(folders).ok().flatten().map(|receipt| receipt.files).unwrap_or_default();
+        let configs =
+            Configs::read(folders, Line::One, None).files.into_iter().filter(|file| file.scope == Scope::User);
+        let files: BTreeSet<PathBuf> = configs.map(|file| file.path).chain(ways_back.keys().cloned()).collect();
+        let (settings, standing) = (source.settings(None, Timestamp::now()), standing_addresses(folders));
+        let mut changes = Vec::new();
+        for file in files {
+            let unusable = format!("{} is left alone, and so is everything else until you mend it", file.display());
+            let Some(text) = jsonc::read_if_present(&file).context(unusable.clone())? else { continue };
+            let way_back = ways_back.get(&file).cloned().unwrap_or_default();
+            let mut change = Change::reverting(file, text, &way_back).context(unusable.clone())?;
+            change.after =
+                change.after.map(|text| without_our_urls(&text, &settings, &standing)).transpose().context(unusable)?;
+            changes.extend(change.is_real().then_some(change));
+        }
+        let own_settings = Target::global(folders).file;
+        changes.sort_by_key(|change| change.file == own_settings);
+        let service = Service::new(folders).filter(|service| service.file.exists());
+        Ok(Self { folders: folders.clone(), changes, service })
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.changes.is_empty() || self.service.is_some()
+    }
+
+    pub fn page(&self) -> Page {
+        let mut page = diff_page(&self.changes);
+        if let Some(service) = &self.service {
+            page.heading(service.file.display());
+            page.text(0, "The service is stopped and removed.");
+        }
+        page.gap();
+        match outgrown::anywhere(&Store::open(&self.folders)) {
+            Ok(sessions) => sessions.iter().for_each(|session| page.text(0, session)),
+            Err(error) => page.text(0, format!("Sessions that have outgrown their window are unknown: {error}")),
+        }
+        page
+    }
+
+    /// Gives the closing words.
+    pub fn apply(self) -> anyhow::Result<String> {
+        write(&self.changes)?;
+        Receipt::discard(&self.folders)?;
+        let stuck = self.service.and_then(|service| service.uninstall().err());
+        let stuck = stuck.map(|error| format!(" The service may still be running: {error:#}.")).unwrap_or_default();
+        Ok(format!("Done. Restart OpenCode. The ledger stays in {}.{stuck}", self.folders.state.display()))
+    }
+}
+
+/// Also takes out those that were pasted in by hand, or whose receipt is lost: each would lead to a dead port.
+fn without_our_urls(text: &str, settings: &Settings, standing: &[SocketAddr]) -> Result<String, SyntaxError> {
+    let (editor, json) = (Editor::new(text)?, jsonc::parse(text)?);
+    for document in [Line::One, Line::Two].map(|line| Document { json: &json, line }) {
+        for id in document.providers() {
+            let pointer = document.base_url_pointer(id);
+            let address = editor.get(&pointer).and_then(|url| peer::address_in(url.as_str()?, id));
+            if address.is_some_and(|address| standing.contains(&address)) {
+                match settings.providers.get(id).and_then(|own| own.upstream.as_deref()) {
+                    Some(upstream) => editor.set(&pointer, &upstream.into())?,
+                    None => editor.remove(&pointer, 0),
+                }
+            }
+        }
+    }
+    Ok(editor.text())
+}
