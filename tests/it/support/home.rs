@@ -46,6 +46,19 @@ impl Home {
         path
     }
 
+    /// Makes a shell script that [`Home::command_with_scripts`] finds as a program.
+    pub fn script(&self, name: &str, body: &str) {
+        let source = self.write(&format!("bin/{name}.sh"), format!("#!/bin/sh\n{body}\n"));
+        // A file that we write could still be open in another test's fork, and then could not be run.
+        assert!(Command::new("install").arg(&source).arg(source.with_extension("")).status().unwrap().success());
+    }
+
+    pub fn command_with_scripts(&self, args: &[&str]) -> Command {
+        let mut command = self.command(args);
+        command.env("PATH", format!("{}/bin:/usr/bin:/bin", self.path().display()));
+        command
+    }
+
     /// Every file below the home.
     pub fn files(&self) -> Vec<PathBuf> {
         let (mut files, mut folders) = (Vec::new(), vec![self.path().to_owned()]);
