@@ -4,6 +4,7 @@
 pub mod adopt;
 pub mod cli;
 pub mod config;
+pub mod control;
 pub mod detect;
 pub mod model;
 pub mod opencode;

@@ -19,10 +19,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let session = viewer.session(args.session.as_deref())?.id;
     let mut context = Context::of(&session, &viewer.store.records(&session)?);
     let history = viewer.history();
-    let subjects = history.as_ref().and_then(|history| history.call_subjects(&session).ok()).unwrap_or_default();
-    for call in &mut context.costliest_calls {
-        call.subject = subjects.get(&call.id).and_then(|subjects| subjects.get(call.namesakes)?.clone());
-    }
+    history.iter().for_each(|history| context.name_calls(history));
     if args.json {
         print_json(&context)?;
     } else {

@@ -1,8 +1,10 @@
 //! The command line. Each command has a file, with its `Args` and a `run`.
 
+mod commands;
 mod completions;
 mod config;
 mod context;
+mod control;
 mod forget;
 mod man;
 mod plan;
@@ -46,6 +48,14 @@ enum Command {
     /// Show what was removed from a session's prompt, why, and whether that has paid
     #[command(visible_alias = "stats")]
     Plan(plan::Args),
+    /// Prune a session at its next step
+    Now(control::Args),
+    /// Only meter a session, until `on`
+    Off(control::Args),
+    /// Undo `off`
+    On(control::Args),
+    /// Print the opencode.json entries for the commands inside OpenCode. `run` and `setup` add them by themselves
+    Commands,
     /// Erase a session or a project from the ledger, plans, archive and reports
     Forget(forget::Args),
     /// Read and change settings
@@ -86,6 +96,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Usage(args) => usage::run(args),
         Command::Context(args) => context::run(args),
         Command::Plan(args) => plan::run(args),
+        Command::Now(args) => control::run(args, |session| session.prune_now()),
+        Command::Off(args) => control::run(args, |session| session.turn_off()),
+        Command::On(args) => control::run(args, |session| session.turn_on()),
+        Command::Commands => commands::run(),
         Command::Forget(args) => forget::run(args),
         Command::Config(args) => config::run(args),
         Command::Completions(args) => completions::run(args),

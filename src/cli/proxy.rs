@@ -91,6 +91,8 @@ To send a provider through it, add this to opencode.json:
 For another provider, put its id in both places. List only those that you have a key or a login for.
 These work as they are, as do the others in OpenCode's catalogue:
   {providers}
+
+`spanknsave commands` prints what to add for /spanknsave inside OpenCode.
 "#
     )
 }

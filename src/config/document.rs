@@ -41,6 +41,9 @@ pub struct Document {
     /// The least time between two announcements in a session.
     #[schemars(range(min = 1, max = 86_400_000))]
     toast_cooldown_ms: i64,
+    /// The `--port` with which you start OpenCode 1. Announcements are then toasts in its interface.
+    #[schemars(range(min = 1, max = 65_535))]
+    opencode_port: Option<u16>,
     /// Whether enforce mode may refresh an idle prompt cache with small requests of its own.
     keep_cache_warm: bool,
     pub compaction: Compaction,
@@ -176,6 +179,7 @@ impl Document {
         Settings {
             enabled: self.enabled,
             notify: self.notify,
+            opencode_port: self.opencode_port,
             mode: self.mode,
             thresholds: self.thresholds.clone(),
             caps: self.caps.clone(),
@@ -217,6 +221,7 @@ impl Default for Document {
         Self {
             enabled: usual.enabled,
             notify: usual.notify,
+            opencode_port: usual.opencode_port,
             mode: usual.mode,
             thresholds: usual.thresholds,
             caps: usual.caps,

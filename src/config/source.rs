@@ -95,7 +95,8 @@ impl Source {
         self.models.lock().base_url(provider, now)
     }
 
-    fn has_own_settings_folder(&self, root: &Path) -> bool {
+    /// Whether a project has a folder from which we read its settings.
+    pub fn has_own_settings_folder(&self, root: &Path) -> bool {
         let folder = root.join(project::FOLDER);
         folder.is_dir() && self.folders.opencode_extra_config.as_ref() != Some(&folder)
     }

@@ -1,5 +1,6 @@
 //! The vocabulary that every other module shares. No IO.
 
+mod budget;
 mod dialect;
 mod digest;
 mod finding;
@@ -14,6 +15,7 @@ mod totals;
 mod units;
 mod usage;
 
+pub use budget::*;
 pub use dialect::*;
 pub use digest::*;
 pub use finding::*;

@@ -28,6 +28,8 @@ pub struct Settings {
     pub report_directory: Option<PathBuf>,
     pub max_reports: usize,
     pub toast_cooldown: SignedDuration,
+    /// Where OpenCode 1 takes toasts, on loopback.
+    pub opencode_port: Option<u16>,
     /// What the user set, over the built-in table.
     pub providers: BTreeMap<String, ProviderSettings>,
 }
@@ -267,6 +269,7 @@ impl Default for Settings {
             report_directory: None,
             max_reports: 100,
             toast_cooldown: SignedDuration::from_secs(30),
+            opencode_port: None,
             providers: BTreeMap::new(),
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod ask;
 pub mod catalogue;
+pub mod commands;
 pub mod config;
 pub mod history;
 pub mod inventory;

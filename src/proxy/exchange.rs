@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http_body_util::BodyExt;
 use hyper::Response;
 use hyper::header::USER_AGENT;
 use jiff::Timestamp;
 
 use super::body::Body;
-use super::conversation::Conversation;
+use super::commands;
+use super::conversation::{Budgets, Conversation, Prepared, Sifted};
 use super::intake::Payload;
 use super::metering::{self, Metering};
 use super::refusal::Refusal;
@@ -22,6 +24,7 @@ use crate::opencode::prompt::{PARENT_HEADERS, SESSION_HEADER, client_of};
 use crate::session::{Flight, Origin};
 use crate::store::Store;
 use crate::wire::request::opening_digest;
+use crate::wire::response::Delivery;
 
 /// A request that has a dialect and a place to go.
 pub struct Routed {
@@ -38,6 +41,13 @@ pub struct Routed {
 pub struct Exchanges {
     services: Arc<Services>,
     sessions: Sessions,
+}
+
+/// A request's body before the session has edited it.
+struct Plain {
+    json: Bytes,
+    /// The client's exact bytes, unless they hold something of our commands.
+    sent: Option<Bytes>,
 }
 
 /// An attempt that is on its way. Dropped before it is relayed, it is recorded as aborted.
@@ -63,25 +73,48 @@ impl Exchanges {
         let origin = origin_of(&routed);
         let Routed { dialect, upstream, payload, .. } = routed;
         let conversation = self.sessions.get(&origin.session, &self.services);
-        let (sent, json) = match payload {
-            Payload::Readable { sent, json } => (sent, json),
+        let mut plain = match payload {
+            Payload::Readable { sent, json } => Plain { json, sent: Some(sent) },
             Payload::Opaque(body, note) => return self.pass_on(origin, &upstream, body, note).await,
         };
-        let Some((terms, edited, flight)) = conversation.prepare(&json, origin.clone()) else {
-            return self.pass_on(origin, &upstream, Body::rope([sent]), Note::NotUnderstood).await;
+        match conversation.sift(&plain.json, &origin) {
+            Some(Sifted::Answer(asked)) => {
+                let (path, query) = (upstream.url.path(), upstream.url.query().unwrap_or_default());
+                let delivery = Delivery::asked_for(dialect, path, query, &plain.json);
+                return commands::answer(self.services.clone(), &origin, asked, delivery).await;
+            }
+            Some(Sifted::Forward(json)) => plain = Plain { json, sent: None },
+            None => {}
+        }
+        let mut budgets = Budgets::Unchecked;
+        let (terms, edited, flight) = loop {
+            match conversation.prepare(&plain.json, origin.clone(), budgets) {
+                Prepared::Ready(terms, edited, flight) => break (terms, edited, *flight),
+                Prepared::Budgeted(terms) => match self.services.reached_limit(&terms).await {
+                    Some(balance) => return Refusal::Budget(balance).response(Some(dialect)),
+                    None => budgets = Budgets::Checked,
+                },
+                Prepared::NotUnderstood => {
+                    return self.pass_on(origin, &upstream, plain.body(&upstream), Note::NotUnderstood).await;
+                }
+            }
         };
-        let (exchanges, held, flight) = (self.clone(), json.len(), Some(flight));
+        let (exchanges, held, flight) = (self.clone(), plain.json.len(), Some(flight));
         let mut attempt = Attempt { exchanges, conversation, terms, upstream, body: Vec::new(), held, flight };
 
-        let mut response = attempt.send(edited, &sent, &json).await;
+        let mut response = attempt.send(edited, &plain).await;
         if let Some(refusal) = response.as_mut().ok().filter(|response| response.status().is_client_error())
             && let Some(failure) = metering::peek(dialect, refusal).await.reply.failure
             && let Some(flight) = attempt.flight.as_mut()
-            && let Some(edited) = attempt.conversation.prepare_again(&json, &attempt.terms, flight, failure)
+            && let Some(edited) = attempt.conversation.prepare_again(&plain.json, &attempt.terms, flight, failure)
         {
-            response = attempt.send(edited, &sent, &json).await;
+            response = attempt.send(edited, &plain).await;
         }
         Metering::new(dialect, move |outcome| attempt.finish(&outcome)).relay(response)
+    }
+
+    pub fn toast_at(&self, port: u16) {
+        self.services.announcer.opencode_port.get_or_init(|| port);
     }
 
     /// Returns once due timers have fired, our own calls have ended and the ledger is written.
@@ -99,11 +132,16 @@ impl Exchanges {
     }
 
     /// Forwards and meters a body that we cannot edit.
-    async fn pass_on(&self, origin: Origin, upstream: &Upstream, body: Body, note: Note) -> Response<Body> {
+    async fn pass_on(&self, origin: Origin, upstream: &Upstream, mut body: Body, note: Note) -> Response<Body> {
         let (services, now) = (self.services.clone(), Timestamp::now());
+        if let Some(balance) = services.reached_limit(&services.terms(origin.clone(), now)).await {
+            // A client that is still sending would see a reset in place of our answer.
+            while let Some(Ok(_)) = body.frame().await {}
+            return Refusal::Budget(balance).response(Some(origin.dialect));
+        }
         let metering = Metering::new(origin.dialect, move |outcome| {
             let model = Some(origin.model).filter(|model| !model.is_empty()).or_else(|| outcome.reply.model.clone());
-            let terms = services.terms(Origin { model: model.unwrap_or_default(), ..origin }, now);
+            let terms = Arc::new(services.terms(Origin { model: model.unwrap_or_default(), ..origin }, now));
             let flight = Flight::unread(&services.context(&terms, now), RequestKind::Unknown, vec![note]);
             let others = services.other_prices(&terms, &outcome);
             services.record(&terms, flight.into_record(&outcome, &others, &services.context(&terms, Timestamp::now())));
@@ -112,16 +150,20 @@ impl Exchanges {
     }
 }
 
+impl Plain {
+    fn body(&self, upstream: &Upstream) -> Body {
+        match &self.sent {
+            Some(sent) => Body::rope([sent.clone()]),
+            None => upstream.encode(vec![self.json.clone()]).unwrap_or_else(|error| Body::broken(error.into())),
+        }
+    }
+}
+
 impl Attempt {
-    async fn send(
-        &mut self,
-        edited: Option<Vec<Bytes>>,
-        sent: &Bytes,
-        json: &Bytes,
-    ) -> Result<Response<Body>, Refusal> {
+    async fn send(&mut self, edited: Option<Vec<Bytes>>, plain: &Plain) -> Result<Response<Body>, Refusal> {
         let encoded = edited.clone().and_then(|pieces| self.upstream.encode(pieces).ok());
-        self.body = edited.unwrap_or_else(|| vec![json.clone()]);
-        self.upstream.send(encoded.unwrap_or_else(|| Body::rope([sent.clone()]))).await
+        self.body = edited.unwrap_or_else(|| vec![plain.json.clone()]);
+        self.upstream.send(encoded.unwrap_or_else(|| plain.body(&self.upstream))).await
     }
 
     fn finish(&mut self, outcome: &Outcome) {

@@ -3,7 +3,10 @@
 //! A request passes `server` (connections), `front` (checks and our own pages), `intake` (its body), `route` (where it
 //! goes), `exchange` (what is sent and recorded) and `upstream`. Its response comes back through `metering`.
 
+mod announce;
 mod body;
+mod budget;
+mod commands;
 mod conversation;
 mod exchange;
 mod front;

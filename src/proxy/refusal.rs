@@ -7,6 +7,7 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 
 use super::body::Body;
+use super::budget::Balance;
 use super::stall::STALL_LIMIT;
 use crate::model::Dialect;
 use crate::wire::error_body;
@@ -45,6 +46,8 @@ pub enum Refusal {
          Bedrock API key (AWS_BEARER_TOKEN_BEDROCK), or remove this provider's baseURL from opencode.json"
     )]
     Signed,
+    #[error("sent nothing: {0}")]
+    Budget(Balance),
     #[error(
         "did not get the whole request: the client broke off, or sent nothing for {} seconds; send it again",
         STALL_LIMIT.as_secs()
@@ -75,7 +78,7 @@ impl Refusal {
             Self::Foreign => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::WebSocket => StatusCode::UPGRADE_REQUIRED,
-            Self::NoUpstream { .. } | Self::BadUpstream(_) | Self::Loop(_) | Self::Signed => {
+            Self::NoUpstream { .. } | Self::BadUpstream(_) | Self::Loop(_) | Self::Signed | Self::Budget(_) => {
                 StatusCode::PAYMENT_REQUIRED
             }
             Self::Unfinished => StatusCode::REQUEST_TIMEOUT,
@@ -92,10 +95,14 @@ pub fn json_response(status: StatusCode, json: String) -> Response<Body> {
     response
 }
 
+pub fn has_retried_number(text: &str) -> bool {
+    RETRIED_NUMBERS.iter().any(|number| text.contains(number))
+}
+
 /// A provider's id is the client's text. It is shown only where it looks like an id and cannot set OpenCode off.
 fn quotable(id: &str) -> &str {
     let is_plain = id.len() <= 32 && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-    if is_plain && !RETRIED_NUMBERS.iter().any(|number| id.contains(number)) { id } else { "PROVIDER" }
+    if is_plain && !has_retried_number(id) { id } else { "PROVIDER" }
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::announce::{Announcer, Audience};
 use crate::model::{RequestKind, RequestRecord, Stop};
 use crate::report::{Reporter, announcement};
 
@@ -18,6 +19,7 @@ const MOST_UNREPORTED: usize = 256;
 
 pub struct Reports {
     reporter: Reporter,
+    announcer: Arc<Announcer>,
     unreported: Mutex<Unreported>,
     /// Held while reports are written.
     writing: tokio::sync::Mutex<()>,
@@ -25,23 +27,27 @@ pub struct Reports {
 
 #[derive(Default)]
 struct Unreported {
-    /// Whether each is at rest.
-    sessions: HashMap<String, bool>,
+    sessions: HashMap<String, Entry>,
     is_scheduled: bool,
 }
 
+struct Entry {
+    is_at_rest: bool,
+    audience: Option<Audience>,
+}
+
 impl Reports {
-    pub fn new(reporter: Reporter) -> Arc<Self> {
-        Arc::new(Self { reporter, unreported: Mutex::default(), writing: tokio::sync::Mutex::default() })
+    pub fn new(reporter: Reporter, announcer: Arc<Announcer>) -> Arc<Self> {
+        Arc::new(Self { reporter, announcer, unreported: Mutex::default(), writing: tokio::sync::Mutex::default() })
     }
 
-    pub fn note(self: &Arc<Self>, record: &RequestRecord) {
+    pub fn note(self: &Arc<Self>, record: &RequestRecord, audience: Option<Audience>) {
         let unreported = &mut *self.unreported.lock();
-        let is_at_rest = unreported.sessions.entry(record.session.clone()).or_insert(true);
+        let entry = unreported.sessions.entry(record.session.clone()).or_insert(Entry { is_at_rest: true, audience });
         if record.kind == RequestKind::Step {
-            *is_at_rest = record.stop != Some(Stop::ToolCalls);
+            *entry = Entry { is_at_rest: record.stop != Some(Stop::ToolCalls), audience };
         }
-        if (*is_at_rest || unreported.sessions.len() > MOST_UNREPORTED)
+        if (entry.is_at_rest || unreported.sessions.len() > MOST_UNREPORTED)
             && !unreported.is_scheduled
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
@@ -66,15 +72,14 @@ impl Reports {
 
     async fn write(&self, is_due: impl Fn(bool) -> bool) {
         let _writing = self.writing.lock().await;
-        let due: Vec<_> = self.unreported.lock().sessions.extract_if(|_, is_at_rest| is_due(*is_at_rest)).collect();
-        let reporter = self.reporter.clone();
-        let report = move || {
-            for (session, _) in due {
-                for finding in reporter.session_idle(&session, Timestamp::now()) {
-                    tracing::info!("{}", announcement(&finding));
-                }
+        let due: Vec<_> = self.unreported.lock().sessions.extract_if(|_, entry| is_due(entry.is_at_rest)).collect();
+        for (session, Entry { audience, .. }) in due {
+            let reporter = self.reporter.clone();
+            let news = tokio::task::spawn_blocking(move || reporter.session_idle(&session, Timestamp::now())).await;
+            // The most important one interrupts the user, and the others are only logged.
+            for (rank, finding) in news.unwrap_or_default().iter().enumerate() {
+                self.announcer.announce(audience.filter(|_| rank == 0), finding.severity, &announcement(finding));
             }
-        };
-        let _ = tokio::task::spawn_blocking(report).await;
+        }
     }
 }

@@ -81,6 +81,11 @@ impl Server {
         Self { front: Arc::new(Front::new(source, store, network, overrides)), connections: JoinSet::new() }
     }
 
+    /// Shows announcements in the OpenCode 1 that was started with this `--port`, whatever the settings name.
+    pub fn toast_at(&self, port: u16) {
+        self.front.exchanges.toast_at(port);
+    }
+
     /// Serves until `stop` is cancelled, then frees the port and waits for the responses that are under way.
     pub async fn serve(&mut self, listener: Listener, stop: &CancellationToken) {
         loop {

@@ -4,16 +4,20 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::announce::Announcer;
+use super::budget::Warned;
 use super::reports::Reports;
 use crate::config::Source;
-use crate::model::{ModelProfile, Outcome, Price, RequestRecord, Settings};
+use crate::model::{Billing, Limit, Mode, ModelProfile, Outcome, Price, Rates, RequestRecord, Settings};
 use crate::report::Reporter;
 use crate::session::{Context, Origin};
-use crate::store::Store;
+use crate::store::{Store, Switch};
 
 pub struct Services {
-    source: Arc<Source>,
+    pub source: Arc<Source>,
     pub store: Store,
+    pub announcer: Arc<Announcer>,
+    pub warned: Warned,
     reports: Arc<Reports>,
 }
 
@@ -21,21 +25,41 @@ pub struct Services {
 pub struct Terms {
     pub origin: Origin,
     pub settings: Arc<Settings>,
+    /// They hold also while the session is switched off.
+    pub limits: Vec<Limit>,
     profile: Arc<ModelProfile>,
+}
+
+impl Terms {
+    /// A subscription or a free model adds nothing to any budget.
+    pub fn costs_money(&self) -> bool {
+        let is_free = self.profile.price.as_ref().is_some_and(|price| price.base == Rates::default());
+        self.origin.billing != Billing::FlatRate && !is_free
+    }
+
+    pub fn may_be_refused(&self) -> bool {
+        self.limits.iter().any(|limit| limit.refuses) && self.costs_money()
+    }
 }
 
 impl Services {
     pub fn new(source: Arc<Source>, store: Store) -> Self {
-        Self { reports: Reports::new(Reporter::new(store.clone(), source.clone())), source, store }
+        let announcer = Arc::new(Announcer::default());
+        let reports = Reports::new(Reporter::new(store.clone(), source.clone()), announcer.clone());
+        Self { source, store, announcer, warned: Warned::default(), reports }
     }
 
     pub fn terms(&self, origin: Origin, now: Timestamp) -> Terms {
-        let settings = self.source.settings(origin.project.as_deref(), now);
-        Terms { settings, profile: self.source.profile(&origin.provider, &origin.model, now), origin }
+        let mut settings = self.source.settings(origin.project.as_deref(), now);
+        let limits = settings.limits();
+        if origin.parent.iter().chain([&origin.session]).any(|session| self.store.is_switched(session, Switch::Off)) {
+            settings = Arc::new(Settings { mode: Mode::Observe, ..Settings::clone(&settings) });
+        }
+        Terms { settings, limits, profile: self.source.profile(&origin.provider, &origin.model, now), origin }
     }
 
     pub fn context<'a>(&'a self, terms: &'a Terms, now: Timestamp) -> Context<'a> {
-        let Terms { origin, settings, profile } = terms;
+        let Terms { origin, settings, profile, .. } = terms;
         Context { origin, settings, profile, archive: self.store.archive().root(), now }
     }
 
@@ -45,10 +69,14 @@ impl Services {
         outcome.reply.other_models.iter().map(|(model, _)| price(model)).collect()
     }
 
-    pub fn record(&self, terms: &Terms, record: RequestRecord) {
+    pub fn record(self: &Arc<Self>, terms: &Arc<Terms>, record: RequestRecord) {
         if terms.settings.enabled {
-            self.reports.note(&record);
+            let (was_billed, is_priced) = (record.usage.is_some(), record.cost.is_some());
+            self.reports.note(&record, self.announcer.audience(terms).filter(|_| record.mode != Mode::Observe));
             self.store.record(record);
+            if was_billed {
+                self.watch_limits(terms, is_priced);
+            }
         }
     }
 
@@ -56,6 +84,7 @@ impl Services {
         let store = self.store.clone();
         let _ = tokio::task::spawn_blocking(move || store.flush()).await;
         self.reports.write_due().await;
+        self.announcer.settle().await;
     }
 
     pub async fn close(&self) {

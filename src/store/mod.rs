@@ -14,7 +14,9 @@ mod plans;
 mod queries;
 mod repository;
 mod retention;
+mod secret;
 mod sessions;
+mod switches;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -28,7 +30,9 @@ use parking_lot::Mutex;
 pub use queries::{Slice, TotalsTable};
 pub use repository::repository_of;
 pub use retention::{Erased, Limits};
+pub use secret::Secret;
 pub use sessions::{SessionEntry, top_sessions};
+pub use switches::Switch;
 
 use crate::config::Folders;
 use crate::model::{RequestRecord, Totals};

@@ -72,6 +72,7 @@ impl Store {
         }
         for session in sessions {
             self.drop_plan(session)?;
+            self.clear_switch(session, super::Switch::Off).and(self.clear_switch(session, super::Switch::Cut))?;
             erased.requests += self.0.ledger.write(|ledger| drop_session(ledger, session))?;
         }
         self.0.plans.shrink()?;

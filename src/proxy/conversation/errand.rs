@@ -95,10 +95,12 @@ impl Conversation {
     }
 
     async fn call(&self, step: &Step) {
-        let now = Timestamp::now();
         // The user may have changed the settings during the pause.
-        let terms = self.services.terms(step.terms.origin.clone(), now);
-        let cx = self.services.context(&terms, now);
+        let terms = Arc::new(self.services.terms(step.terms.origin.clone(), Timestamp::now()));
+        if self.services.reached_limit(&terms).await.is_some() {
+            return self.cancel_errand();
+        }
+        let cx = self.services.context(&terms, Timestamp::now());
         let Some((body, flight)) = self.with_core(|core| core.session.own_call(&step.body.concat().into(), &cx)) else {
             return;
         };

@@ -1,6 +1,7 @@
 //! A live session: runs the IO-free core on each request, and performs what it asks for.
 
 mod errand;
+mod prepass;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,11 +10,12 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+pub use self::prepass::{Asked, Sifted};
 use super::services::{Services, Terms};
 use crate::model::{Failure, Outcome};
 use crate::prune::Plan;
 use crate::session::{Context, Flight, Origin, Proposal, Session};
-use crate::store::{self, Store};
+use crate::store::{self, Secret, Store, Switch};
 use crate::wire::request::{Request, Scanner};
 
 pub struct Conversation {
@@ -25,6 +27,8 @@ pub struct Conversation {
 #[derive(Default)]
 struct Core {
     scanner: Scanner,
+    /// Reads the bodies that hold commands, as the client sent them.
+    prepass: Scanner,
     session: Session,
     /// Until the stored plan has been read, no cut may be made: it would take that plan's place.
     is_restored: bool,
@@ -33,35 +37,59 @@ struct Core {
 /// The body to send in place of the client's, if any.
 pub type Edited = Option<Vec<Bytes>>;
 
+pub enum Prepared {
+    Ready(Arc<Terms>, Edited, Box<Flight>),
+    /// The session is as it was. Prepare the request again if it is within these terms' budgets.
+    Budgeted(Arc<Terms>),
+    NotUnderstood,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Budgets {
+    Unchecked,
+    Checked,
+}
+
 impl Conversation {
     pub fn new(services: Arc<Services>) -> Self {
         Self { services, core: Mutex::default(), errands: errand::Errands::default() }
     }
 
-    /// `None` for a body that we do not understand.
-    pub fn prepare(&self, json: &Bytes, mut origin: Origin) -> Option<(Arc<Terms>, Edited, Flight)> {
+    /// `None` for a body that has nothing to do with our commands.
+    pub fn sift(&self, json: &Bytes, origin: &Origin) -> Option<Sifted> {
+        let secret = Secret::read(&self.services.source.folders().state)?;
+        self.with_core(|core| prepass::sift(&mut core.prepass, json, origin, &secret))
+    }
+
+    pub fn prepare(&self, json: &Bytes, mut origin: Origin, budgets: Budgets) -> Prepared {
         let (store, now) = (&self.services.store, Timestamp::now());
-        let prepared = self.with_core(|Core { scanner, session, is_restored }| {
+        let prepared = self.with_core(|Core { scanner, session, is_restored, .. }| {
             let request = scanner.scan(origin.dialect, json).ok()?;
             if !*is_restored || session.has_missed_steps(&request) {
                 *is_restored = restore(session, store, &origin.session).inspect_err(warn).is_ok();
             }
             origin.project = session.project(&request, origin.client);
             let terms = Arc::new(self.services.terms(origin, now));
+            if budgets == Budgets::Unchecked && terms.may_be_refused() {
+                return Some(Prepared::Budgeted(terms));
+            }
+            if store.clear_switch(&terms.origin.session, Switch::Cut).unwrap_or_default() {
+                session.request_cut();
+            }
             let cx = self.services.context(&terms, now);
             let forebears = session.may_be_a_fork(&request).then(|| store.plans_with_root(Plan::root_of(&request)));
             let proposal = session.propose(&request, &cx, forebears.and_then(Result::ok).unwrap_or_default());
             let (edited, flight) = commit(session, &request, &cx, proposal, is_restored.then_some(store));
-            Some((terms.clone(), edited, flight))
+            Some(Prepared::Ready(terms.clone(), edited, Box::new(flight)))
         });
         self.drop_finished_errand();
-        prepared
+        prepared.unwrap_or(Prepared::NotUnderstood)
     }
 
     /// Another form of a request that the provider has refused. `flight` becomes that of the new attempt.
     pub fn prepare_again(&self, json: &Bytes, terms: &Terms, flight: &mut Flight, failure: Failure) -> Option<Edited> {
         let cx = self.services.context(terms, Timestamp::now());
-        self.with_core(|Core { scanner, session, is_restored }| {
+        self.with_core(|Core { scanner, session, is_restored, .. }| {
             let request = scanner.scan(terms.origin.dialect, json).ok()?;
             let proposal = session.propose_again(&request, &cx, flight, failure)?;
             let (edited, next) = commit(session, &request, &cx, proposal, is_restored.then_some(&self.services.store));
@@ -75,7 +103,7 @@ impl Conversation {
         })
     }
 
-    pub fn finish(&self, flight: Flight, terms: &Terms, outcome: &Outcome) {
+    pub fn finish(&self, flight: Flight, terms: &Arc<Terms>, outcome: &Outcome) {
         let cx = self.services.context(terms, Timestamp::now());
         let others = self.services.other_prices(terms, outcome);
         let finished =
@@ -91,7 +119,7 @@ impl Conversation {
     /// Roughly the bytes of memory that it holds.
     pub fn footprint(&self) -> usize {
         let core = self.core.lock();
-        core.scanner.footprint() + core.session.footprint() + self.errands.footprint()
+        core.scanner.footprint() + core.prepass.footprint() + core.session.footprint() + self.errands.footprint()
     }
 
     /// A fault of ours must not cost the user a turn: the request goes on, and the session is read from the store again.

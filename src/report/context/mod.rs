@@ -13,6 +13,7 @@ pub use split::{Portion, Split};
 
 use crate::detect::Facts;
 use crate::model::{Dollars, EstimatedTokens, NanoUsd, RequestKind, RequestRecord, Tokens, Totals};
+use crate::opencode::history::History;
 
 const COSTLIEST_CALLS: usize = 5;
 
@@ -65,6 +66,14 @@ pub struct CostlyCall {
 }
 
 impl Context {
+    /// Looks up what the costliest calls were about, which the ledger does not keep.
+    pub fn name_calls(&mut self, history: &History) {
+        let subjects = history.call_subjects(&self.session_id).unwrap_or_default();
+        for call in &mut self.costliest_calls {
+            call.subject = subjects.get(&call.id).and_then(|subjects| subjects.get(call.namesakes)?.clone());
+        }
+    }
+
     /// `records` are those of the session and its sub-agents, oldest first.
     pub fn of(session: &str, records: &[RequestRecord]) -> Self {
         let (facts, totals) = (Facts::of(session, records), Totals::of(records));

@@ -7,6 +7,7 @@ mod gemini;
 mod grammar;
 mod head;
 mod json;
+mod omit;
 mod part;
 mod responses;
 mod rewrite;

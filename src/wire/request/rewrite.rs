@@ -87,7 +87,7 @@ impl Request<'_> {
         (MOST_MARKERS + usize::from(theirs.len() > 2)).saturating_sub(theirs.len())
     }
 
-    fn splice_parts(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {
+    pub(super) fn splice_parts(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {
         let mut dropped: Option<Span> = None;
         let mut lost_its_reasoning = false;
         for message in self.messages.iter().take_while(|message| message.parts.start < rewrite.fates.len()) {

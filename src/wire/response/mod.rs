@@ -10,12 +10,14 @@ mod failure;
 mod framing;
 mod gemini;
 mod responses;
+mod synthetic;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod unpack;
 
 use framing::Framing;
+pub use synthetic::{Delivery, Synthetic};
 use unpack::Unpacker;
 
 use crate::model::{Dialect, Reply};

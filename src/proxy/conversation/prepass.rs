@@ -1,0 +1,143 @@
+//! Finds the user's commands in a request, and takes the earlier ones out before the session sees it. Plans and cache
+//! prefixes are thus those of a conversation in which no command was ever typed. No IO.
+
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use memchr::memmem::Finder;
+
+use crate::model::RequestKind;
+use crate::opencode::commands::{SIGNATURE, Seal, Typed, is_aside};
+use crate::opencode::prompt::{project_of, request_kind};
+use crate::session::Origin;
+use crate::store::Secret;
+use crate::wire::request::{Fate, PartKind, Request, Scanner, Side};
+
+/// What stands for the secret where it is no part of a command, as when the model has read OpenCode's config.
+const HIDDEN: &[u8] = b"(hidden by spanknsave)";
+
+pub enum Sifted {
+    /// The body to go on with, in place of the client's.
+    Forward(Bytes),
+    /// It is ours to answer.
+    Answer(Asked),
+}
+
+pub enum Asked {
+    Commands {
+        typed: Vec<Typed>,
+        project: Option<PathBuf>,
+        /// The request also holds something for the model, which now has to wait.
+        interrupts: bool,
+    },
+    /// A name for a session that began with a command.
+    Title,
+    /// OpenCode compacted the session first, and folded the command into its checkpoint. Tool results are in there
+    /// too, so it cannot be trusted as the user's.
+    Swallowed,
+}
+
+/// `None` for a body without the secret, which costs one search and nothing more.
+pub fn sift(scanner: &mut Scanner, json: &Bytes, origin: &Origin, secret: &Secret) -> Option<Sifted> {
+    let finder = Finder::new(secret.reveal());
+    finder.find(json)?;
+    let sieve = |request| Sieve { request, origin, finder: &finder, seal: Seal::new(secret.reveal()) };
+    let sifted = scanner.scan(origin.dialect, json).ok().and_then(|request| sieve(request).run());
+    Some(match sifted.unwrap_or_else(|| Sifted::Forward(json.clone())) {
+        Sifted::Forward(body) => Sifted::Forward(hide(body, &finder)),
+        answer => answer,
+    })
+}
+
+struct Sieve<'a> {
+    request: Request<'a>,
+    origin: &'a Origin,
+    finder: &'a Finder<'a>,
+    seal: Seal,
+}
+
+impl Sieve<'_> {
+    /// `None` when there is no command, old or new.
+    fn run(&self) -> Option<Sifted> {
+        let Request { parts, head, .. } = self.request;
+        let is_title = request_kind(&head.system, !head.tools.is_empty(), "") == RequestKind::Title;
+        let mut fates = vec![Fate::Kept; parts.len()];
+        let mut commands = Vec::new();
+        for at in (0..parts.len()).filter(|&at| self.is_users_text(at) && self.request.holds(at, self.finder)) {
+            let text = self.request.text(at);
+            let unquoted = self.seal.unquote(&text);
+            if is_title && self.seal.is_in(unquoted.as_ref().map_or(&text, |it| &it.text)) {
+                return Some(Sifted::Answer(Asked::Title));
+            } else if let Some(typed) = self.seal.command(&text) {
+                commands.push((at, typed));
+                fates[at] = Fate::Removed;
+            } else if let Some(unquoted) = unquoted {
+                if unquoted.ends_unanswered && !head.tools.is_empty() && self.is_last_word(at, parts.len()) {
+                    return Some(Sifted::Answer(Asked::Swallowed));
+                }
+                fates[at] = Fate::replaced(unquoted.text);
+            }
+        }
+
+        let indices: Vec<_> = (0..parts.len()).collect();
+        let is_answer = |at: &usize| parts[*at].side == Side::Assistant;
+        let runs: Vec<_> = indices.chunk_by(|a, b| is_answer(a) == is_answer(b)).collect();
+        for (number, turn) in runs.iter().enumerate() {
+            let Some(&command) = turn.iter().rfind(|&&at| !is_answer(&at) && fates[at] == Fate::Removed) else {
+                continue;
+            };
+            let is_last_word = self.is_last_word(command, turn[turn.len() - 1] + 1);
+            match runs.get(number + 1) {
+                Some(answer) if self.is_ours(answer, is_last_word) => {
+                    answer.iter().for_each(|&at| fates[at] = Fate::Removed)
+                }
+                None if is_last_word && self.origin.parent.is_none() => {
+                    let interrupts = turn.iter().any(|&at| fates[at] == Fate::Kept && self.awaits_the_model(at));
+                    let typed = commands.into_iter().filter(|(at, _)| *at >= turn[0]).map(|(_, typed)| typed).collect();
+                    let project = project_of(&head.system, self.origin.client);
+                    return Some(Sifted::Answer(Asked::Commands { typed, project, interrupts }));
+                }
+                // It is the model that answers, as in a sub-agent, and it needs something to answer.
+                _ if is_last_word => fates[command] = Fate::Kept,
+                _ => {}
+            }
+        }
+        let is_changed = fates.iter().any(|fate| *fate != Fate::Kept);
+        is_changed.then(|| Sifted::Forward(self.request.omitting(fates).concat().into()))
+    }
+
+    fn is_users_text(&self, at: usize) -> bool {
+        let part = &self.request.parts[at];
+        part.side == Side::User && part.kind == PartKind::Text
+    }
+
+    /// Whether all that follows a part, up to `end`, is what OpenCode adds to any message.
+    fn is_last_word(&self, at: usize, end: usize) -> bool {
+        !(at + 1..end).any(|later| self.request.parts[later].side == Side::Assistant || self.awaits_the_model(later))
+    }
+
+    fn awaits_the_model(&self, at: usize) -> bool {
+        matches!(self.request.parts[at].kind, PartKind::Result { .. })
+            || (self.is_users_text(at) && !is_aside(&self.request.text(at)))
+    }
+
+    /// We answer every command that is the user's last word, and we never call a tool.
+    fn is_ours(&self, answer: &[usize], follows_command: bool) -> bool {
+        let is_signed = || answer.iter().any(|&at| self.request.text(at).trim_end().ends_with(SIGNATURE));
+        let calls = answer.iter().any(|&at| matches!(self.request.parts[at].kind, PartKind::Call { .. }));
+        !calls && ((follows_command && self.origin.parent.is_none()) || is_signed())
+    }
+}
+
+fn hide(body: Bytes, secret: &Finder<'_>) -> Bytes {
+    let (mut hidden, mut done) = (Vec::new(), 0);
+    for at in secret.find_iter(&body) {
+        hidden.extend([&body[done..at], HIDDEN]);
+        done = at + secret.needle().len();
+    }
+    if done == 0 {
+        return body;
+    }
+    hidden.push(&body[done..]);
+    hidden.concat().into()
+}
