@@ -37,7 +37,13 @@ impl Places<'_> {
                 .with_context(|| format!("cannot write a report in {}", folder.display()))
         };
         match self.preferred().map(|folder| write_in(&folder)) {
-            Some(Ok(path)) => return Ok(path),
+            Some(Ok(path)) => {
+                // A title request can end before any step has named the project, and is then reported in our folder.
+                if !path.starts_with(self.fallback) {
+                    fs::remove_file(self.fallback.join(&name)).ok();
+                }
+                return Ok(path);
+            }
             Some(Err(error)) => tracing::warn!("{error:#}; it goes to {} instead", self.fallback.display()),
             None => {}
         }
