@@ -88,9 +88,10 @@ pub fn compaction_threshold(
     output_limit: Option<Tokens>,
 ) -> Tokens {
     const LARGEST_OUTPUT: Tokens = Tokens(32_000);
+    let output = output_limit.unwrap_or(LARGEST_OUTPUT).min(LARGEST_OUTPUT);
     let first = match input_limit {
-        Some(limit) => limit.min(window) - Tokens(20_000),
-        None => window - output_limit.unwrap_or(LARGEST_OUTPUT).min(LARGEST_OUTPUT),
+        Some(limit) => limit.min(window) - output.min(Tokens(20_000)),
+        None => window - output,
     };
     let second = window - window.scaled(0.15).max(Tokens(16_000));
     let threshold = match client {

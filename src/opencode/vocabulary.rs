@@ -13,26 +13,44 @@ const SUBJECT_KEYS: [&str; 11] =
     ["command", "cmd", "pattern", "query", "url", "description", "name", "id", "key", "uri", "code"];
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"];
 
-/// How OpenCode 2's own messages open, when it adds one in the middle of a turn.
-const CLIENT_OPENINGS: [&str; 6] = [
+/// How OpenCode's own messages open, when it adds one in the middle of a turn.
+const CLIENT_OPENINGS: &[&str] = &[
     "<system-update>",
     "<system-reminder>",
+    // Background work has ended.
     "<shell id=",
     "<subagent ",
+    "<task id=",
+    "<image id=",
+    "User requested that active blocking work be moved to the background.",
     "The previous response was interrupted.",
+    "The server restarted while you were working.",
+    "The working directory has been changed to ",
     "Attached media from tool result",
 ];
 
-/// How OpenCode 1's errors open. Only Anthropic's and Bedrock's dialects flag a failure; elsewhere this is the only sign.
-const ERROR_OPENINGS: [&str; 8] = [
-    "File not found",
-    "Could not find oldString",
-    "Found multiple matches",
-    "No changes to apply",
-    "apply_patch verification failed",
+/// How OpenCode 1 says that a call did not run to its end. Only Anthropic's and Bedrock's dialects flag a failure;
+/// elsewhere the wording is the only sign.
+const STOPPED_OPENINGS: &[&str] = &[
     "The user rejected permission",
+    "The user has specified a rule which prevents you",
     "The arguments provided to the tool are invalid",
     "Tool execution aborted",
+    "[Tool execution was interrupted]",
+];
+
+/// How the errors of OpenCode 1's file tools open. A command may print the same words and succeed.
+const FILE_ERROR_OPENINGS: &[&str] = &[
+    "File not found",
+    "Cannot read binary file",
+    "Offset ",
+    "Path is a directory",
+    "Could not find oldString",
+    "Found multiple matches",
+    "Refusing replacement",
+    "oldString cannot be empty",
+    "No changes to apply",
+    "apply_patch verification failed",
 ];
 
 pub struct OpenCodeVocabulary;
@@ -62,7 +80,7 @@ impl Vocabulary for OpenCodeVocabulary {
         Action {
             kind,
             subject: subject.split_whitespace().take(60).collect::<Vec<_>>().join(" "),
-            failed: is_error(result),
+            failed: is_error(kind, result),
             holds_instructions: kind == ToolKind::Read
                 && (files.iter().any(is_instruction_file) || has_nested_instructions(result)),
             reads_archive: !matches!(kind, ToolKind::Edit | ToolKind::Write)
@@ -125,9 +143,16 @@ fn line_range(offset: Option<&str>, limit: Option<&str>) -> String {
     }
 }
 
-fn is_error(result: &str) -> bool {
-    let is_opencode_2_error = result.starts_with(r#"{"error":{"type":"#) && result.ends_with(r#""content":[]}"#);
-    is_opencode_2_error || ERROR_OPENINGS.iter().any(|opening| result.starts_with(opening))
+fn is_error(kind: ToolKind, result: &str) -> bool {
+    let opens = |openings: &[&str]| openings.iter().any(|opening| result.starts_with(opening));
+    let first_line = result.lines().next().unwrap_or_default();
+    let is_file_error =
+        || opens(FILE_ERROR_OPENINGS) || (first_line.starts_with("File ") && first_line.ends_with(" not found"));
+    let is_opencode_2_error = result.starts_with(r#"{"error":{"type":"#) && result.contains(r#"},"content":["#);
+    is_opencode_2_error
+        || opens(STOPPED_OPENINGS)
+        || (result.starts_with("The ") && first_line.contains(" tool was called with invalid arguments: "))
+        || (matches!(kind, ToolKind::Read | ToolKind::Edit | ToolKind::Write) && is_file_error())
 }
 
 /// OpenCode 1 appends a folder's instruction file to the first read below that folder.

@@ -7,12 +7,15 @@ mod clock;
 pub mod history;
 mod home;
 mod host;
+pub mod model;
+mod namespace;
 pub mod opencode;
 mod proxy;
 mod raw;
 mod samples;
 mod upstream;
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -21,6 +24,7 @@ pub use client::{Call, Response, Stream};
 pub use clock::Clock;
 pub use home::Home;
 pub use host::Host;
+pub use namespace::{isolated, printed_by, stdout_of};
 pub use proxy::Proxy;
 pub use raw::Raw;
 pub use samples::{ANSWER, FIRST_EVENT, QUESTION};
@@ -51,7 +55,9 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 pub fn or_skip<T>(found: Option<T>, what: &str) -> Option<T> {
     if found.is_none() {
         assert!(std::env::var_os("SPANKNSAVE_FULL_TESTS").is_none(), "{what} is missing");
-        eprintln!("skipped: {what} is missing");
+        // The test runner would hide what `eprintln!` prints.
+        let test = std::thread::current();
+        writeln!(io::stderr(), "skipped {}: {what} is missing", test.name().unwrap_or("a test")).unwrap();
     }
     found
 }

@@ -2,20 +2,19 @@
 //!
 //! A test puts its whole body in [`offline`]. Mocks and proxies that it starts there share that network with OpenCode.
 
+use std::env;
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
-use std::{env, thread};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Home, shared, wait};
-
-/// Set inside the namespace.
-const OFFLINE: &str = "SPANKNSAVE_TEST_OFFLINE";
+pub use super::namespace::stdout_of;
+use super::{Home, isolated, or_skip, printed_by, shared, wait};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Line {
@@ -40,33 +39,27 @@ pub struct ScriptedProvider {
     child: Child,
 }
 
-/// Runs the calling test again in namespaces of its own, where `body` runs. Whatever it leaves running ends with it.
-/// Skips the test when `../shared` is absent.
+/// Runs `body` as [`isolated`] does, with OpenCode installed. Skips the test where that cannot be done.
 pub fn offline(line: Line, body: impl FnOnce(OpenCode)) {
-    let Some(installer) = shared("opencode/run.py") else { return };
-    if let Some(binary) = env::var_os(OFFLINE) {
-        let home = Home::default();
-        let project = home.path().join("my 项目");
-        fs::create_dir(&project).unwrap();
-        return body(OpenCode { line, home, project, binary: binary.into() });
-    }
-    let installed = Command::new("python3").arg(installer).args(["--opencode", &(line as u8).to_string()]).output();
-    let inner = Command::new("timeout")
-        .args(["--signal=KILL", "600", "unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"])
-        .args(["sh", "-c", r#"ip link set lo up && "$@"; exit"#, "sh"])
-        .arg(env::current_exe().unwrap())
-        .args(["--exact", thread::current().name().unwrap(), "--include-ignored", "--nocapture"])
-        .env(OFFLINE, stdout_of(installed.unwrap()).trim())
-        .output();
-    let report = stdout_of(inner.unwrap());
-    assert!(report.contains(" 1 passed"), "{report}");
+    isolated(
+        || install(line),
+        |binary| {
+            let home = Home::default();
+            let project = home.path().join("my 项目");
+            fs::create_dir(&project).unwrap();
+            body(OpenCode { line, home, project, binary: binary.into() });
+        },
+    );
 }
 
-/// The output of a command that must have succeeded.
-pub fn stdout_of(output: Output) -> String {
-    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
-    assert!(output.status.success(), "{}\n{stdout}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
-    stdout
+/// Gives the path of the binary.
+fn install(line: Line) -> Option<String> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let mut installer = Command::new("python3");
+    installer.arg(shared("opencode/run.py")?).args(["--opencode", &(line as u8).to_string()]);
+    or_skip(printed_by(Command::new("rg").arg("--version")), "ripgrep")?;
+    let _installing = ONE_AT_A_TIME.lock();
+    or_skip(printed_by(&mut installer), "OpenCode (installed with `python3` and `npm`)")
 }
 
 /// Like [`Command::output`], through files: OpenCode can exit before a pipe has taken all of a long output.
@@ -101,8 +94,12 @@ impl OpenCode {
 
     /// Sends one prompt, which must succeed, and gives the session's id.
     pub fn prompt(&self, text: &str, session: Option<&str>) -> String {
-        let mut command = self.private(&["run", "--format", "json", text]);
-        let events = stdout_of(finish(command.args(session.into_iter().flat_map(|id| ["--session", id]))));
+        self.prompt_with(text, &Vec::from_iter(session.into_iter().flat_map(|id| ["--session", id])))
+    }
+
+    /// As [`Self::prompt`], with any flags of `opencode run`.
+    pub fn prompt_with(&self, text: &str, flags: &[&str]) -> String {
+        let events = stdout_of(finish(self.private(&["run", "--format", "json", text]).args(flags)));
         let id = |line| Some(serde_json::from_str::<Value>(line).ok()?["sessionID"].as_str()?.to_owned());
         events.lines().find_map(id).unwrap_or_else(|| panic!("no session in {events}"))
     }
