@@ -14,9 +14,23 @@ from typing import Any
 Json = dict[str, Any]
 
 PROVIDERS = (
-    "anthropic openai google xai deepseek mistral groq cerebras moonshotai zai minimax "
-    "github-copilot opencode opencode-go amazon-bedrock openrouter"
-).split()
+    "anthropic",
+    "openai",
+    "google",
+    "xai",
+    "deepseek",
+    "mistral",
+    "groq",
+    "cerebras",
+    "moonshotai",
+    "zai",
+    "minimax",
+    "github-copilot",
+    "opencode",
+    "opencode-go",
+    "amazon-bedrock",
+    "openrouter",
+)
 
 
 def rates(cost: Json) -> Json:
