@@ -7,8 +7,10 @@ use serde_json::Value;
 use super::configs::Configs;
 use super::peer;
 use super::routing::Route;
+use crate::opencode::commands::{GROUPS, Seal, is_ours};
 use crate::opencode::config::{Document, Pointer};
 use crate::opencode::launch::Line;
+use crate::store::Secret;
 
 /// One value to set in a document.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,4 +42,16 @@ pub fn to_config<'a>(
         }
     }
     additions
+}
+
+/// Our commands for `document`. A name that the user has given to a command of their own stays theirs.
+pub fn commands(document: Document<'_>, configs: &Configs, secret: &Secret) -> Vec<Addition> {
+    let [shared, newer] = GROUPS;
+    let group = if document.line == Line::Two && document.json[newer].is_object() { newer } else { shared };
+    let is_taken = |name: &str| {
+        let documents = configs.files.iter().map(|file| &file.json).chain([document.json]);
+        documents.flat_map(|json| GROUPS.map(|group| &json[group][name])).any(|it| !it.is_null() && !is_ours(it))
+    };
+    let free = Seal::new(secret.reveal()).definitions().into_iter().filter(|(name, _)| !is_taken(name));
+    free.map(|(name, definition)| Addition::new([group, name], definition)).collect()
 }

@@ -27,7 +27,7 @@ use crate::opencode::launch::{self, Invocation, Line, Role};
 use crate::opencode::state;
 use crate::proxy::{self, Listener, Network, Server, UpstreamOverrides};
 use crate::report::{Page, printable};
-use crate::store::Store;
+use crate::store::{Secret, Store};
 
 /// The command has ended, so only something that it left behind can still be waiting for a response.
 const LAST_RESPONSES: Duration = Duration::from_secs(2);
@@ -59,9 +59,9 @@ pub fn run(source: Arc<Source>, program: &Path, args: &[OsString]) -> anyhow::Re
 
     let routing = Routing::of(&survey, &source.settings(None, Timestamp::now()), &setup::standing_addresses(folders));
     let store = Store::open(folders).tallied();
-    let proxy = PrivateProxy::start(source.clone(), store.clone(), &routing)?;
+    let proxy = PrivateProxy::start(source.clone(), store.clone(), &routing, invocation.port)?;
     let pinned = pinned_model(&survey, &source).filter(|_| invocation.role != Role::Interactive);
-    let content = content(&survey, &routing, proxy.address, pinned)
+    let content = content(&survey, &routing, proxy.address, pinned, secret(&source))
         .with_context(|| format!("cannot use {CONTENT_VARIABLE}; mend or unset it"))?;
     command.args(if is_opencode { invocation.private_args(survey.configs.line) } else { args.to_vec() });
     let status = finish(exempt_loopback(command.env(CONTENT_VARIABLE, content)));
@@ -95,18 +95,28 @@ fn pinned_model(survey: &Survey, source: &Source) -> Option<Addition> {
     Some(Addition::new(["model"], format!("{}/{}", provider.id, provider.default_model.as_ref()?)))
 }
 
+/// `None` where there are to be no commands.
+fn secret(source: &Source) -> Option<Secret> {
+    let state = &source.folders().state;
+    let kept =
+        source.settings(None, Timestamp::now()).commands_enabled.then(|| Secret::read_or_draw(state)?.keep(state));
+    kept?.inspect_err(|error| say(format!("/spanknsave is missing in this run: {error}"))).ok()
+}
+
 /// The user's own [`CONTENT_VARIABLE`] with our additions.
 fn content(
     survey: &Survey,
     routing: &Routing,
     address: SocketAddr,
     pinned: Option<Addition>,
+    secret: Option<Secret>,
 ) -> anyhow::Result<String> {
     let own = env::var(CONTENT_VARIABLE).unwrap_or_default();
     let (editor, json) = (Editor::new(&own)?, jsonc::parse(&own)?);
     let document = Document { json: &json, line: survey.configs.line };
-    for addition in additions::to_config(document, &survey.configs, &routing.routes, address).into_iter().chain(pinned)
-    {
+    let routes = additions::to_config(document, &survey.configs, &routing.routes, address);
+    let commands = secret.iter().flat_map(|secret| additions::commands(document, &survey.configs, secret));
+    for addition in routes.into_iter().chain(pinned).chain(commands) {
         editor.set(&addition.pointer, &addition.value)?;
     }
     Ok(editor.text())
@@ -145,7 +155,7 @@ struct PrivateProxy {
 }
 
 impl PrivateProxy {
-    fn start(source: Arc<Source>, store: Store, routing: &Routing) -> anyhow::Result<Self> {
+    fn start(source: Arc<Source>, store: Store, routing: &Routing, opencode_port: Option<u16>) -> anyhow::Result<Self> {
         let routes = || routing.routes.iter();
         let overrides = UpstreamOverrides {
             providers: routes().filter_map(|route| Some((route.provider.clone(), route.upstream.clone()?))).collect(),
@@ -156,6 +166,7 @@ impl PrivateProxy {
         let (address, stopped) = (listener.address(), stop.clone());
         let serve = async move {
             let mut server = Server::new(source, store.clone(), network, overrides);
+            opencode_port.inspect(|&port| server.toast_at(port));
             tokio::task::spawn_blocking(move || store.prepare().inspect_err(|error| tracing::warn!("{error}")));
             let overdue = async {
                 stopped.cancelled().await;

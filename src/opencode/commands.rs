@@ -4,9 +4,13 @@ use serde_json::{Value, json};
 
 use super::vocabulary::INSTRUCTIONS_LABEL;
 
+/// The keys of OpenCode's config that hold custom commands: the one that both lines read, and OpenCode 2's own.
+pub const GROUPS: [&str; 2] = ["command", "commands"];
+
 /// Ends each of our replies. Where OpenCode has flattened a history to text, nothing else shows where one ends.
 pub const SIGNATURE: &str = "_spanknsave answered this itself. The model does not see it._";
 
+const SEAL_OPENING: &str = "[spanknsave key ";
 const USER_LABEL: &str = "[User]: ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,10 +59,10 @@ impl Name {
 
 impl Seal {
     pub fn new(secret: &str) -> Self {
-        Self(format!("[spanknsave key {secret}]"))
+        Self(format!("{SEAL_OPENING}{secret}]"))
     }
 
-    /// By name, the entries for `command` in OpenCode's config. Both release lines read this form.
+    /// By name, the entries for one of the [`GROUPS`].
     pub fn definitions(&self) -> [(&'static str, Value); 3] {
         Name::ALL.map(|name| {
             let template = format!("/{} $ARGUMENTS\n{}", name.spelling(), self.0);
@@ -99,6 +103,11 @@ impl Seal {
         text += rest;
         (text.len() < history.len()).then_some(Unquoted { text, ends_unanswered })
     }
+}
+
+/// Whether an entry of OpenCode's config is one of our commands, with whatever secret.
+pub fn is_ours(definition: &Value) -> bool {
+    definition["template"].as_str().is_some_and(|template| template.contains(SEAL_OPENING))
 }
 
 /// Whether OpenCode itself adds this text to what the user has typed.

@@ -33,6 +33,8 @@ pub struct Invocation {
     pub role: Role,
     /// The project folder, where the command line names one.
     pub folder: Option<PathBuf>,
+    /// Where its interface is told to listen.
+    pub port: Option<u16>,
     args: Vec<OsString>,
 }
 
@@ -60,7 +62,7 @@ pub fn is_opencode(program: &Path) -> bool {
 impl Invocation {
     /// `args` are those after the program's name.
     pub fn new(args: &[OsString]) -> Self {
-        let (mut flags, mut first_word, mut folder) = (Vec::new(), None, None);
+        let (mut flags, mut first_word, mut folder, mut port) = (Vec::new(), None, None, None);
         let mut words = args.iter().map(|arg| arg.to_str().unwrap_or_default()).take_while(|&word| word != "--");
         while let Some(word) = words.next() {
             if !word.starts_with('-') {
@@ -72,6 +74,7 @@ impl Invocation {
                 None => (word, if lists(FLAGS_WITH_VALUES, word) { words.next() } else { None }),
             };
             flags.push(flag);
+            port = value.filter(|_| flag == "--port").and_then(|value| value.parse().ok()).or(port);
             folder = value.filter(|_| matches!(flag, "--dir" | "--cwd")).or(folder);
         }
         let has = |names: &str| flags.iter().any(|flag| lists(names, flag));
@@ -88,7 +91,12 @@ impl Invocation {
                 Role::Interactive
             }
         };
-        Self { role, folder: folder.map(PathBuf::from), args: args.to_vec() }
+        Self {
+            role,
+            folder: folder.map(PathBuf::from),
+            port: port.filter(|_| role == Role::Interactive),
+            args: args.to_vec(),
+        }
     }
 
     /// The arguments with which this command's own environment counts, and ends with it. OpenCode 2's shared service

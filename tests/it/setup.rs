@@ -52,7 +52,13 @@ impl User {
     }
 
     fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        self.home.files().into_iter().map(|file| (file.clone(), fs::read(file).unwrap())).collect()
+        // The key for commands outlasts an undo, as the ledger does: stored sessions still hold commands.
+        self.home
+            .files()
+            .into_iter()
+            .filter(|file| !file.ends_with("command-key"))
+            .map(|file| (file.clone(), fs::read(file).unwrap()))
+            .collect()
     }
 
     fn status(&self) -> (bool, Value) {

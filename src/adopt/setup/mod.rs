@@ -31,6 +31,7 @@ use crate::opencode::ask::Setting;
 use crate::opencode::config::{Document, Scope};
 use crate::proxy::DEFAULT_ADDRESS;
 use crate::report::Page;
+use crate::store::Secret;
 
 const START_UP: Duration = Duration::from_secs(3);
 
@@ -51,6 +52,8 @@ pub struct Setup {
     /// With its definition, unless it is already installed and running as it should.
     service: Option<(Service, String)>,
     routing: Routing,
+    /// The one in the commands that we add, if we add any.
+    secret: Option<Secret>,
     notes: Vec<String>,
 }
 
@@ -117,8 +120,11 @@ impl Setup {
             Vec::from_iter(mode.into_iter().chain(routing.routes.iter().filter_map(upstream))),
         );
         receipt.address = address;
+        let has_commands = settings.settings.commands_enabled && !routing.routes.is_empty();
+        let secret = has_commands.then(|| Secret::read_or_draw(&folders.state)).transpose()?;
+        let to_config = config_additions(&survey, &routing, folders, address, secret.as_ref());
         let mut changes = Vec::new();
-        for (file, additions) in [own].into_iter().chain(config_additions(&survey, &routing, folders, address)) {
+        for (file, additions) in [own].into_iter().chain(to_config) {
             let name = file.display().to_string();
             let before = jsonc::read_if_present(&file).with_context(|| format!("cannot read {name}"))?;
             let way_back = receipt.files.entry(file.clone()).or_default();
@@ -133,7 +139,7 @@ impl Setup {
         let here = Configs::read(folders, survey.configs.line, std::env::current_dir().ok().as_deref());
         let notes =
             survey.unasked_note().into_iter().chain(shadowed(&here, &routing)).chain(rivals::advice(&here)).collect();
-        Ok(Self { folders: folders.clone(), receipt, changes, service, routing, notes })
+        Ok(Self { folders: folders.clone(), receipt, changes, service, routing, secret, notes })
     }
 
     pub fn has_work(&self) -> bool {
@@ -166,6 +172,10 @@ impl Setup {
                 "the service cannot be started, so nothing is changed; use `spanknsave run -- opencode`, or add \
                  --no-service and start `spanknsave proxy` yourself",
             )?;
+        }
+        if let Some(secret) = self.secret {
+            let is_kept = secret.clone().keep(&self.folders.state)? == secret;
+            ensure!(is_kept, "another spanknsave has made the key for commands meanwhile; run setup again");
         }
         self.receipt.save(&self.folders)?;
         write(&self.changes).context("`spanknsave setup --undo` takes back what was done")?;
@@ -202,6 +212,7 @@ fn config_additions(
     routing: &Routing,
     folders: &Folders,
     address: SocketAddr,
+    secret: Option<&Secret>,
 ) -> BTreeMap<PathBuf, Vec<Addition>> {
     let (configs, nothing) = (&survey.configs, Value::Null);
     let own = || configs.files.iter().filter(|file| file.scope == Scope::User);
@@ -224,6 +235,10 @@ fn config_additions(
         let file = own().rfind(|file| !file.document().provider(&route.provider).is_null()).or(main);
         let document = file.map_or(Document { json: &nothing, line: configs.line }, ConfigFile::document);
         by_file.entry(path(file)).or_default().extend(additions::to_config(document, configs, [route], address));
+    }
+    if let Some(secret) = secret {
+        let document = main.map_or(Document { json: &nothing, line: configs.line }, ConfigFile::document);
+        by_file.entry(path(main)).or_default().extend(additions::commands(document, configs, secret));
     }
     by_file
 }

@@ -16,6 +16,7 @@ use crate::adopt::{outgrown, peer};
 use crate::config::jsonc::{self, Editor, SyntaxError};
 use crate::config::{Folders, Source, Target};
 use crate::model::Settings;
+use crate::opencode::commands;
 use crate::opencode::config::{Document, Scope};
 use crate::opencode::launch::Line;
 use crate::report::Page;
@@ -95,6 +96,11 @@ fn without_our_urls(text: &str, settings: &Settings, standing: &[SocketAddr]) ->
                 }
             }
         }
+    }
+    // Without the proxy, a command would go to the model.
+    for group in commands::GROUPS {
+        let ours = json[group].as_object().into_iter().flatten().filter(|(_, it)| commands::is_ours(it));
+        ours.for_each(|(name, _)| editor.remove(&[group.to_owned(), name.clone()], 0));
     }
     Ok(editor.text())
 }
