@@ -5,7 +5,7 @@
 
 mod additions;
 mod child;
-mod configs;
+pub mod configs;
 mod outgrown;
 mod peer;
 mod rivals;

@@ -7,6 +7,7 @@ mod context;
 mod control;
 mod forget;
 mod man;
+mod patch;
 mod plan;
 mod proxy;
 mod report;
@@ -56,6 +57,8 @@ enum Command {
     On(control::Args),
     /// Print the opencode.json entries for the commands inside OpenCode. `run` and `setup` add them by themselves
     Commands,
+    /// Print the fixes that are settings, as a diff for `patch` or `git apply`
+    Patch(patch::Args),
     /// Erase a session or a project from the ledger, plans, archive and reports
     Forget(forget::Args),
     /// Read and change settings
@@ -100,6 +103,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Off(args) => control::run(args, |session| session.turn_off()),
         Command::On(args) => control::run(args, |session| session.turn_on()),
         Command::Commands => commands::run(),
+        Command::Patch(args) => patch::run(args),
         Command::Forget(args) => forget::run(args),
         Command::Config(args) => config::run(args),
         Command::Completions(args) => completions::run(args),

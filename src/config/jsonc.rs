@@ -55,15 +55,21 @@ impl Editor {
 
     /// Creates the objects on the way.
     pub fn set(&self, path: &[impl AsRef<str>], value: &Value) -> Result<(), SyntaxError> {
+        self.set_at(path, value, usize::MAX)
+    }
+
+    /// Like [`Editor::set`], but whatever is new comes after at most `place` of its neighbours.
+    pub fn set_at(&self, path: &[impl AsRef<str>], value: &Value, place: usize) -> Result<(), SyntaxError> {
+        let add = |group: &CstObject, name: &str, value| group.insert(place.min(group.properties().len()), name, value);
         let Some((name, groups)) = path.split_last() else { return Err(SyntaxError::NotAnObject) };
         let mut group = self.top.clone();
         for name in groups.iter().map(AsRef::as_ref) {
-            let property = last(&group, name).unwrap_or_else(|| group.append(name, input(&json!({}))));
+            let property = last(&group, name).unwrap_or_else(|| add(&group, name, input(&json!({}))));
             group = property.object_value().ok_or_else(|| SyntaxError::NotAGroup(name.to_owned()))?;
         }
         match last(&group, name.as_ref()) {
             Some(property) => property.set_value(input(value)),
-            None => drop(group.append(name.as_ref(), input(value))),
+            None => drop(add(&group, name.as_ref(), input(value))),
         }
         Ok(())
     }

@@ -88,14 +88,14 @@ impl<'a> Facts<'a> {
 }
 
 impl<'a> Step<'a> {
-    /// No tokenizer is further than this from our estimate, so a wider gap says nothing about the parts.
-    const SCALES: Range<f64> = 0.5..2.5;
+    /// No tokenizer is this far above our estimate, so the rest of a wider gap is not in the parts that we see.
+    const LARGEST_SCALE: f64 = 2.5;
 
     fn new(record: &'a RequestRecord, tools: &'a [(String, EstimatedTokens)]) -> Self {
         let usage = record.usage.filter(|usage| usage.total().0 > 0);
         let ratio =
             usage.zip(record.prompt.as_ref()).map(|(usage, prompt)| usage.prompt().as_f64() / prompt.total().as_f64());
-        let scale = ratio.filter(|ratio| Self::SCALES.contains(ratio)).unwrap_or(1.0);
+        let scale = ratio.filter(|ratio| ratio.is_normal()).map_or(1.0, |ratio| ratio.min(Self::LARGEST_SCALE));
         Self { record, usage, tools, scale, paid: Paid::at_base_rates(record).filter(|_| !record.failed()) }
     }
 

@@ -35,6 +35,14 @@ pub fn tool_families(tools: &[(String, EstimatedTokens)]) -> Vec<ToolFamily<'_>>
         let first_word = name.split_once('_').filter(|_| !BUILT_IN.contains(&name.as_str())).map(|(word, _)| word);
         groups.entry(first_word).or_default().push(tool);
     }
-    let family = |(word, tools): (Option<&str>, _)| ToolFamily { pattern: word.map(|word| format!("{word}_*")), tools };
+    let family =
+        |(word, tools): (Option<&str>, Vec<_>)| ToolFamily { pattern: word.and_then(|_| pattern(&tools)), tools };
     groups.into_iter().map(family).collect()
+}
+
+/// The whole words that all the names begin with.
+fn pattern(tools: &[&(String, EstimatedTokens)]) -> Option<String> {
+    let (first, _) = tools.first()?;
+    let mut beginnings = first.rmatch_indices('_').map(|(at, _)| &first[..=at]);
+    beginnings.find(|beginning| tools.iter().all(|(name, _)| name.starts_with(beginning))).map(|it| format!("{it}*"))
 }

@@ -37,7 +37,7 @@ pub(super) fn write(page: &mut Page, findings: &[Merged], patch: &str) {
     if !minor.is_empty() {
         page.heading("Minor");
         for finding in minor {
-            page.aside(2, format!("{}: {}", finding.worst.code, finding.worst.cause));
+            page.item(format!("{}: {}", finding.worst.code, finding.worst.cause));
         }
     }
     if major.iter().any(|finding| finding.worst.proposed_patch.setting.is_some()) {

@@ -5,6 +5,7 @@ pub mod context;
 pub mod file;
 mod findings;
 mod page;
+pub mod patch;
 pub mod plan;
 mod project;
 mod reporter;

@@ -22,6 +22,8 @@ enum Block {
         indent: usize,
         text: String,
     },
+    /// An entry of a list.
+    Item(String),
     /// A table's row, or a gap.
     Line(String),
 }
@@ -40,6 +42,11 @@ impl Page {
     /// For what qualifies the rest.
     pub fn aside(&mut self, indent: usize, text: impl Display) {
         self.styled(Style::new().dimmed(), indent, text);
+    }
+
+    /// One entry of a list of lesser things.
+    pub fn item(&mut self, text: impl Display) {
+        self.blocks.push((Style::new().dimmed(), Block::Item(printable(&text.to_string()))));
     }
 
     /// A paragraph, wrapped at spaces only, so that paths and ids can be copied.
@@ -96,14 +103,15 @@ impl Page {
 
 impl Block {
     fn lines(&self, width: usize) -> Vec<String> {
+        let wrap = |text: &str, [first, rest]: [&str; 2]| {
+            let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest);
+            let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+            textwrap::wrap(text, options).into_iter().map(Into::into).collect()
+        };
         match self {
             Self::Line(line) => vec![line.clone()],
-            Self::Paragraph { indent, text } => {
-                let margin = " ".repeat(*indent);
-                let options = textwrap::Options::new(width).initial_indent(&margin).subsequent_indent(&margin);
-                let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-                textwrap::wrap(text, options).into_iter().map(Into::into).collect()
-            }
+            Self::Item(text) => wrap(text, ["  - ", "    "]),
+            Self::Paragraph { indent, text } => wrap(text, [" ".repeat(*indent).as_str(); 2]),
         }
     }
 }

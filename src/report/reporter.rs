@@ -78,10 +78,14 @@ impl Review {
         (self.findings, self.up_to) = (report.findings, report.summary.last_request_at);
     }
 
-    /// News that the cooldown holds back is still news the next time.
+    /// A minor finding is no news. News that the cooldown holds back is still news the next time.
     fn take_news(&mut self, settings: &Settings, now: Timestamp) -> Vec<Finding> {
         let name = |finding: &Finding| format!("{} {}", finding.code, finding.subject.as_deref().unwrap_or_default());
-        let current: Vec<_> = detect::merge(&self.findings).into_iter().map(|merged| merged.worst).collect();
+        let current: Vec<_> = detect::merge(&self.findings)
+            .into_iter()
+            .filter(|merged| !merged.minor)
+            .map(|merged| merged.worst)
+            .collect();
         self.announced.retain(|announced, _| current.iter().any(|finding| name(finding) == *announced));
         let cooling = self.announced_at.is_some_and(|at| now.duration_since(at).abs() < settings.toast_cooldown);
         if cooling || !settings.notify || settings.mode == Mode::Observe {

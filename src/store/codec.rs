@@ -73,7 +73,7 @@ impl Unpacker {
     }
 }
 
-/// [`Totals`] as JSON arrays in a fixed order: a year of them must be read in a blink, so they carry no names.
+/// [`Totals`] as variable-length integers in a fixed order, because a year of them must be read in a blink.
 pub struct Sums(pub Totals);
 
 impl ToSql for Sums {
@@ -87,14 +87,14 @@ impl ToSql for Sums {
             [cost, flat_rate_cost],
             [levers(saved), levers(would_save)],
         );
-        Json(row).to_sql(column)
+        postcard::to_allocvec(&row).map_err(unstorable)?.to_sql(column)
     }
 }
 
 impl FromSql for Sums {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let Json::<SumsRow>(([requests, priced, unpriced], tokens, [cost, flat_rate_cost], savings)) =
-            Json::column_result(value)?;
+        let ([requests, priced, unpriced], tokens, [cost, flat_rate_cost], savings): SumsRow =
+            postcard::from_bytes(value.as_blob()?).map_err(FromSqlError::other)?;
         let [input, cache_read, cache_write, cache_write_long, output, reasoning] = tokens;
         let usage = Usage { input, cache_read, cache_write, cache_write_long, output, reasoning };
         let [saved, would_save] =

@@ -24,7 +24,7 @@ pub const FORMAT: Format = Format {
         CREATE INDEX requests_by_session ON requests (session);
         CREATE TABLE totals (
             slot INTEGER NOT NULL, session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
-            model TEXT NOT NULL, billed INTEGER NOT NULL, sums TEXT NOT NULL,
+            model TEXT NOT NULL, billed INTEGER NOT NULL, sums BLOB NOT NULL,
             PRIMARY KEY (slot, session, model)) WITHOUT ROWID;
         CREATE INDEX totals_by_session ON totals (session);
         CREATE TABLE states (session TEXT PRIMARY KEY, state TEXT NOT NULL);

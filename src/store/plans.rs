@@ -14,9 +14,13 @@ pub const FORMAT: Format = Format {
     version: 1,
     schema: "
         CREATE TABLE cuts (
-            session TEXT NOT NULL, number INTEGER NOT NULL, root BLOB NOT NULL, made_at INTEGER NOT NULL,
-            folder TEXT NOT NULL, cut TEXT NOT NULL, PRIMARY KEY (session, number));
-        CREATE INDEX cuts_by_root ON cuts (root);",
+            session TEXT NOT NULL, number INTEGER NOT NULL, root BLOB NOT NULL, cut TEXT NOT NULL,
+            PRIMARY KEY (session, number));
+        CREATE INDEX cuts_by_root ON cuts (root);
+        -- Every archive folder that a session has used. It outlasts a cut that an undo or a compaction ended.
+        CREATE TABLE folders (
+            session TEXT NOT NULL, folder TEXT NOT NULL, used_at INTEGER NOT NULL,
+            PRIMARY KEY (session, folder)) WITHOUT ROWID;",
     patience: Duration::from_millis(250),
     synchronous: "OFF",
 };
@@ -39,10 +43,11 @@ impl Store {
                 plans
                     .prepare_cached("DELETE FROM cuts WHERE session = ? AND number >= ?")?
                     .execute(params![session, first])?;
-                let mut insert = plans.prepare_cached("INSERT INTO cuts VALUES (?, ?, ?, ?, ?, ?)")?;
+                let mut insert = plans.prepare_cached("INSERT INTO cuts VALUES (?, ?, ?, ?)")?;
+                let mut note = plans.prepare_cached("INSERT OR REPLACE INTO folders VALUES (?, ?, ?)")?;
                 for (number, cut) in (first..).zip(new) {
-                    let made_at = Millis(cut.record.at);
-                    insert.execute(params![session, number, root.as_ref(), made_at, cut.folder, Json(cut)])?;
+                    insert.execute(params![session, number, root.as_ref(), Json(cut)])?;
+                    note.execute(params![session, cut.folder, Millis(cut.record.at)])?;
                 }
             }
             Ok(kept)

@@ -25,7 +25,7 @@ pub struct Limits {
     pub ledger_bytes: u64,
     /// How long a plan outlives its session's last request.
     pub plan_age: SignedDuration,
-    /// How long an archive folder is kept that no plan points to. A compaction summary may still name it.
+    /// How long an archive folder is kept that no session has a record of, as after a kill or a damaged database.
     pub orphan_age: SignedDuration,
     /// Plans and the archive together.
     pub plan_bytes: u64,
@@ -147,8 +147,9 @@ impl Store {
     /// Least recently used first.
     fn stored_plans(&self) -> Result<Vec<StoredPlan>> {
         let mut plans: Vec<StoredPlan> = self.0.plans.read(|plans| {
-            let sql = "SELECT session, max(made_at), sum(octet_length(cut)), group_concat(DISTINCT folder)
-                       FROM cuts GROUP BY session";
+            let sql = "SELECT session, max(used_at),
+                       (SELECT coalesce(sum(octet_length(cut)), 0) FROM cuts WHERE session = folders.session),
+                       group_concat(folder) FROM folders GROUP BY session";
             let mut select = plans.prepare(sql)?;
             let rows = select.query_map([], |row| {
                 let (session, Millis(used), bytes, folders): (_, _, i64, String) = row.try_into()?;
@@ -166,7 +167,10 @@ impl Store {
     }
 
     fn drop_plan(&self, session: &str) -> Result<()> {
-        self.0.plans.write(|plans| plans.execute("DELETE FROM cuts WHERE session = ?", [session]).map(drop))
+        self.0.plans.write(|plans| {
+            plans.execute("DELETE FROM cuts WHERE session = ?", [session])?;
+            plans.execute("DELETE FROM folders WHERE session = ?", [session]).map(drop)
+        })
     }
 }
 

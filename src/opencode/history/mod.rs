@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
 
+use super::launch::Line;
+
 /// The first of these arguments that a call has says what it was about.
 const SUBJECTS: [&str; 11] =
     ["command", "pattern", "filePath", "path", "url", "query", "description", "name", "id", "patchText", "code"];
@@ -14,13 +16,6 @@ const SUBJECTS: [&str; 11] =
 pub struct History {
     connection: Connection,
     lines: Vec<Line>,
-}
-
-/// A release line of OpenCode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Line {
-    One,
-    Two,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -51,8 +51,11 @@ impl Report {
         };
         let parent = summary.parent_session_id.as_ref().map(|parent| format!("sub-agent of {parent}"));
         let last = summary.last_request_at.map(|at| format!("last active {}", local_time(at, zone)));
-        let about = summary.project.iter().chain(&parent).chain(&summary.models).map(String::as_str);
-        page.aside(0, about.chain([mode]).chain(last.as_deref()).collect::<Vec<_>>().join(", "));
+        let place: Vec<_> = summary.project.iter().chain(&parent).map(String::as_str).collect();
+        let about: Vec<_> = summary.models.iter().map(String::as_str).chain([mode]).chain(last.as_deref()).collect();
+        for line in [place, about].iter().filter(|line| !line.is_empty()) {
+            page.aside(0, line.join(", "));
+        }
     }
 
     fn work(&self) -> Vec<(&'static str, String)> {
@@ -61,16 +64,15 @@ impl Report {
         let limit = self.summary.context_limit.zip(self.summary.context_percent);
         let limit = limit.map(|(limit, percent)| format!(" of {limit} ({percent}%)")).unwrap_or_default();
         let hits = self.bill.cache_hit_rate.map(|rate| format!(" ({})", percentage(rate))).unwrap_or_default();
-        let activity = [
+        let activity = counts(&[
             (self.bill.requests as usize, "request"),
             (tool_calls, "tool call"),
             (files_changed, "changed file"),
             (compactions, "compaction"),
-        ];
-        let activity = activity.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
+        ]);
         let thinking = if reasoning.0 > 0 { format!(", of which {reasoning} reasoning") } else { String::new() };
         let mut rows = vec![
-            ("Activity", activity.collect::<Vec<_>>().join(", ")),
+            ("Activity", activity),
             ("Context now", format!("{size} tokens{limit}")),
             (
                 "Tokens in",
@@ -80,9 +82,15 @@ impl Report {
         ];
         let Achieved { capped_results, cuts, left_out_tokens, .. } = self.achieved;
         if capped_results + cuts > 0 {
-            let (cuts, capped) = (count(cuts, "cut"), count(capped_results, "capped result"));
-            rows.push(("Left out now", format!("{left_out_tokens} tokens, after {cuts} and {capped}")));
+            let edits = counts(&[(cuts, "cut"), (capped_results, "capped result")]);
+            rows.push(("Left out now", format!("{left_out_tokens} tokens ({edits})")));
         }
         rows
     }
+}
+
+/// Those that are not zero, as a list.
+fn counts(things: &[(usize, &str)]) -> String {
+    let present = things.iter().filter(|(number, _)| *number > 0);
+    present.map(|&(number, noun)| count(number, noun)).collect::<Vec<_>>().join(", ")
 }

@@ -11,6 +11,8 @@ use spanknsave::model::RequestRecord;
 use spanknsave::store::Store;
 use tempfile::TempDir;
 
+use super::chat::Chat;
+
 /// The folder is removed with the last clone.
 #[derive(Clone)]
 pub struct Home(Arc<TempDir>);
@@ -59,6 +61,20 @@ impl Home {
         command
     }
 
+    /// Creates a folder below the home, and gives its real path.
+    pub fn folder(&self, path: &str) -> PathBuf {
+        fs::create_dir_all(self.path().join(path)).unwrap();
+        self.path().join(path).canonicalize().unwrap()
+    }
+
+    pub fn folders(&self) -> Folders {
+        Folders::under(self.path())
+    }
+
+    pub fn store(&self) -> Store {
+        Store::open(&self.folders())
+    }
+
     /// Every file below the home.
     pub fn files(&self) -> Vec<PathBuf> {
         let (mut files, mut folders) = (Vec::new(), vec![self.path().to_owned()]);
@@ -72,7 +88,7 @@ impl Home {
 
     /// What the ledger holds, in the order in which the requests were sent.
     pub fn records(&self) -> Vec<RequestRecord> {
-        let store = Store::open(&Folders::under(self.path()));
+        let store = self.store();
         let of_session =
             |id: String| store.records(&id).unwrap().into_iter().filter(move |record| record.session == id);
         let mut records = Vec::from_iter(store.sessions().unwrap().into_iter().flat_map(|entry| of_session(entry.id)));
@@ -107,5 +123,15 @@ impl Home {
 
     pub fn json(&self, args: &[&str]) -> Value {
         serde_json::from_str(&self.stdout(args)).unwrap()
+    }
+}
+
+impl Chat {
+    /// Enters the story in the home's ledger.
+    pub fn save(self, home: &Home) -> Self {
+        let store = home.store();
+        self.records.iter().for_each(|record| store.record(record.clone()));
+        store.flush();
+        self
     }
 }
