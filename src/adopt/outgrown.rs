@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::model::{Ending, NanoUsd, RequestKind, RequestRecord, Tokens};
+use crate::model::{Ending, NanoUsd, RequestKind, RequestRecord, Saving, Tokens, Totals};
 use crate::store::{self, Store};
 
 #[derive(Debug)]
@@ -19,10 +19,9 @@ pub struct Outgrown {
 /// Among all the sessions in the ledger.
 pub fn anywhere(store: &Store) -> store::Result<Vec<Outgrown>> {
     let table = store.totals(None)?;
-    // Reading a session's records is the slow part, and a priced one that saved nothing was never pruned.
-    let pruned = table.slices.iter().filter(|slice| {
-        slice.totals.unpriced > 0 || slice.totals.saved != Default::default() || slice.totals.cost == NanoUsd::ZERO
-    });
+    // Reading records is the slow part, and requests that cost something and saved nothing were not pruned.
+    let maybe_pruned = |totals: &Totals| totals.cost == NanoUsd::ZERO || totals.saved != Saving::default();
+    let pruned = table.slices.iter().filter(|slice| maybe_pruned(&slice.totals));
     let sessions: BTreeSet<_> =
         pruned.filter_map(|slice| table.sessions.get(slice.session)).map(|session| session.id.as_str()).collect();
     among(store, sessions)

@@ -1,8 +1,8 @@
 //! Other spanknsave processes: the URLs that lead to one, and whether one is there.
 
-use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
+use std::{env, io};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,18 @@ impl Peer {
 /// The base URL that sends a provider through the proxy at `address`.
 pub fn url(address: SocketAddr, provider: &str) -> String {
     format!("http://{address}/{provider}")
+}
+
+/// What `NO_PROXY` must become, if OpenCode 1 would otherwise send even our loopback URL to a company's proxy.
+pub fn no_proxy_needed() -> Option<String> {
+    let first = |names: &[&str]| names.iter().filter_map(|name| env::var(name).ok()).find(|value| !value.is_empty());
+    first(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"])?;
+    let (exempt, ours) = (first(&["no_proxy", "NO_PROXY"]), Ipv4Addr::LOCALHOST.to_string());
+    match exempt {
+        Some(hosts) if hosts.split(',').any(|host| host.trim() == ours || host.trim() == "*") => None,
+        Some(hosts) => Some(format!("{hosts},{ours}")),
+        None => Some(ours),
+    }
 }
 
 /// The address in a base URL that has the form of [`url`].

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::additions::{self, Addition};
 use super::routing::Routing;
 use super::survey::Survey;
-use super::{child, setup, summary};
+use super::{child, peer, setup, summary};
 use crate::config::jsonc::{self, Editor};
 use crate::config::{Source, project_of};
 use crate::opencode::ask::Setting;
@@ -64,7 +64,10 @@ pub fn run(source: Arc<Source>, program: &Path, args: &[OsString]) -> anyhow::Re
     let content = content(&survey, &routing, proxy.address, pinned, secret(&source))
         .with_context(|| format!("cannot use {CONTENT_VARIABLE}; mend or unset it"))?;
     command.args(if is_opencode { invocation.private_args(survey.configs.line) } else { args.to_vec() });
-    let status = finish(exempt_loopback(command.env(CONTENT_VARIABLE, content)));
+    if let Some(exempt) = peer::no_proxy_needed() {
+        command.env("no_proxy", &exempt).env("NO_PROXY", &exempt);
+    }
+    let status = finish(command.env(CONTENT_VARIABLE, content));
     proxy.stop();
     let status = status?;
 
@@ -120,19 +123,6 @@ fn content(
         editor.set(&addition.pointer, &addition.value)?;
     }
     Ok(editor.text())
-}
-
-/// OpenCode 1 would send even a loopback URL to a company's proxy.
-fn exempt_loopback(command: &mut Command) -> &mut Command {
-    let set =
-        |names: &[&str]| Vec::from_iter(names.iter().filter_map(|name| env::var(name).ok()).filter(|v| !v.is_empty()));
-    let mut exempt = set(&["no_proxy", "NO_PROXY"]);
-    if set(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]).is_empty() || exempt.iter().any(|all| all == "*") {
-        return command;
-    }
-    exempt.dedup();
-    exempt.push(Ipv4Addr::LOCALHOST.to_string());
-    command.env("no_proxy", exempt.join(",")).env("NO_PROXY", exempt.join(","))
 }
 
 fn bypass_lines(survey: &Survey, routing: &Routing, source: &Source) -> Vec<String> {

@@ -71,6 +71,7 @@ impl Status {
         status.check_proxy(source.settings(None, Timestamp::now()).mode);
         status.problems.extend(survey.configs.unreadable.iter().map(|file| format!("{file}; mend it.")));
         status.problems.extend(faults.iter().map(ToString::to_string).chain(store.health().problems));
+        status.problems.extend(survey.company_proxy_note());
         status.notes.extend(rivals::advice(&survey.configs));
         if !resolved.settings.enabled {
             status.notes.push("`enabled` is false, so requests are only forwarded.".to_owned());

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::configs::Configs;
+use super::peer;
 use crate::config::{Folders, jsonc};
 use crate::model::Digest;
 use crate::opencode::ask::{self, Setting};
@@ -72,6 +73,12 @@ impl Survey {
     pub fn unasked_note(&self) -> Option<String> {
         let why = self.unasked.as_ref()?;
         Some(format!("OpenCode could not be asked for its providers ({why}), so only those in its files are known."))
+    }
+
+    /// Says so if this OpenCode could not reach a lasting proxy from this environment.
+    pub fn company_proxy_note(&self) -> Option<String> {
+        let exempt = peer::no_proxy_needed().filter(|_| self.configs.line == Line::One)?;
+        Some(format!("OpenCode 1 sends even loopback requests to HTTP_PROXY. Set NO_PROXY={exempt} in your shell."))
     }
 
     /// OpenCode 1's default model is that of the first provider that its config mentions, or else of the first of all,

@@ -45,7 +45,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let mut signals = Signals::new()?;
     let folders = Folders::from_env()?;
     let store = Store::open(&folders);
-    let source = Arc::new(Source::new(folders, Overrides { file: args.config, mode: args.mode }));
+    let source =
+        Arc::new(Source::for_serving(folders, Overrides { file: args.config, mode: args.mode }, Timestamp::now())?);
     let mode = source.settings(None, Timestamp::now()).mode;
     let mut server = Server::new(source, store.clone(), Network::from_env()?, UpstreamOverrides::default());
     let listener = if args.stdio { None } else { Some(Listener::bind(args.listen).await?) };

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
+use jiff::Timestamp;
 
 use crate::adopt;
 use crate::config::{Folders, Overrides, Source};
@@ -36,7 +37,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Ok(log) = open_log(&folders.state) {
         tracing_subscriber::fmt().with_writer(log).with_target(false).log_internal_errors(false).init();
     }
-    let source = Arc::new(Source::new(folders, Overrides { file: args.config, mode: args.mode }));
+    let source =
+        Arc::new(Source::for_serving(folders, Overrides { file: args.config, mode: args.mode }, Timestamp::now())?);
     let (program, rest) = args.command.split_first().context("name the command after `--`")?;
     adopt::run::run(source, Path::new(program), rest)
 }

@@ -76,6 +76,9 @@ fn agree(args: &Args, plan: &Page, has_work: bool) -> anyhow::Result<bool> {
     if !has_work || args.dry_run {
         return Ok(false);
     }
-    ensure!(args.yes || may_ask(args), "there is no terminal to ask on; add --yes to make these changes");
-    Ok(args.yes || Confirm::new().with_prompt("Make these changes?").default(true).interact()?)
+    if may_ask(args) {
+        return Ok(Confirm::new().with_prompt("Make these changes?").default(true).interact()?);
+    }
+    ensure!(args.yes || args.undo, "there is no terminal to ask on; add --yes to make these changes");
+    Ok(true)
 }

@@ -1,11 +1,13 @@
 //! Settings files on disk: which ones a folder holds, and noticing that one has changed.
 
 use std::fs::{self, Metadata};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::last_good::LastGood;
 use super::layer::Layer;
 use super::{Problem, Severity, jsonc};
 
@@ -74,10 +76,13 @@ impl Slot {
     }
 
     /// Looks at the disk, and says whether the layer has changed.
-    pub fn refresh(&mut self, now: Timestamp) -> bool {
-        let found = self.candidates.iter().find_map(|path| Some((path, Stamp::of(&fs::metadata(path).ok()?))));
+    fn refresh(&mut self, last_good: Option<&LastGood>, now: Timestamp) -> bool {
+        let found = self.candidates.iter().find_map(|path| match fs::metadata(path) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => None,
+            metadata => Some((path, metadata.ok().as_ref().map(Stamp::of))),
+        });
         let (path, stamp) = match (found, self.candidates.first()) {
-            (Some((path, stamp)), _) => (path, Some(stamp)),
+            (Some(found), _) => found,
             (None, Some(path)) if self.required => (path, None),
             (None, _) => {
                 self.stamp = None;
@@ -88,7 +93,11 @@ impl Slot {
         if before.is_some() && stamp.is_some() && stamp == self.stamp {
             return false;
         }
-        let layer = read(before.unwrap_or(&Layer::empty(path)));
+        let layer = match (before, last_good) {
+            (Some(before), _) => read(before),
+            (None, Some(last_good)) if stamp.is_some() => read(&last_good.load(path)),
+            (None, _) => read(&Layer::empty(path)),
+        };
         self.stamp = stamp.filter(|stamp| stamp.is_settled(now));
         let changed = self.layer.as_ref() != Some(&layer);
         self.layer = Some(layer);
@@ -102,8 +111,8 @@ pub fn own_file_in(folder: &Path) -> PathBuf {
 }
 
 /// Says whether any layer has changed.
-pub fn refresh_all(slots: &mut [Slot], now: Timestamp) -> bool {
-    slots.iter_mut().fold(false, |changed, slot| slot.refresh(now) | changed)
+pub fn refresh_all(slots: &mut [Slot], last_good: Option<&LastGood>, now: Timestamp) -> bool {
+    slots.iter_mut().fold(false, |changed, slot| slot.refresh(last_good, now) | changed)
 }
 
 fn read(before: &Layer) -> Layer {

@@ -127,7 +127,10 @@ pub fn read_if_present(path: &Path) -> io::Result<Option<String>> {
 pub fn write(path: &Path, text: &str) -> io::Result<()> {
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = target.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
+    let mut folders = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+    folders.recursive(true).create(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     if let Ok(before) = fs::metadata(&target) {
         if before.permissions().readonly() {

@@ -12,7 +12,8 @@ use super::document::Document;
 use super::jsonc::{self, SyntaxError};
 use super::{Key, Problem, Severity};
 
-const MOST_PROBLEMS: usize = 20;
+/// For one file, so that none can flood the log.
+pub const MOST_PROBLEMS: usize = 20;
 const LONGEST_LIST: usize = 1_000;
 
 /// Keys of the two plugins that mean nothing in a proxy.
@@ -51,7 +52,7 @@ impl Layer {
     }
 
     pub fn broken(&self, line: Option<usize>, cause: &dyn std::fmt::Display) -> Self {
-        let meanwhile = if self.entries.is_empty() { "it is ignored" } else { "its last good settings stay" };
+        let meanwhile = if self.entries.is_empty() { "none of it applies" } else { "its last good settings stay" };
         let message = format!("{cause}; {meanwhile} until you mend it");
         let problem = Problem { severity: Severity::File, file: self.file.clone(), line, message };
         Self { problems: vec![problem], ..self.clone() }
@@ -61,7 +62,7 @@ impl Layer {
         self.file.file_stem().is_some_and(|stem| stem == "better-compact")
     }
 
-    pub fn complain(&mut self, line: usize, message: String) {
+    fn complain(&mut self, line: usize, message: String) {
         if self.problems.len() < MOST_PROBLEMS {
             let file = self.file.clone();
             self.problems.push(Problem { severity: Severity::Value, file, line: Some(line), message });

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::document::{Document, ModelSettings};
-use super::layer::Layer;
+use super::layer::{Layer, MOST_PROBLEMS};
 use super::project::{self, Right};
 use super::{Key, Problem, Severity};
 use crate::model::{Budgets, Mode, Settings};
@@ -176,7 +176,9 @@ impl Merge {
     }
 
     fn complain(&mut self, origin: &Origin, message: String) {
-        if let Origin::User { file, line } | Origin::Project { file, line } = origin {
+        if let Origin::User { file, line } | Origin::Project { file, line } = origin
+            && self.problems.iter().filter(|problem| problem.file == *file).count() < MOST_PROBLEMS
+        {
             self.problems.push(Problem { severity: Severity::Value, file: file.clone(), line: Some(*line), message });
         }
     }

@@ -6,6 +6,7 @@ mod file;
 mod folders;
 pub mod jsonc;
 mod key;
+mod last_good;
 mod layer;
 mod merge;
 mod models;

@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::file::{self, Slot};
+use super::last_good::LastGood;
 use super::layer::Layer;
 use super::models::Models;
-use super::{Folders, Key, Problem, Resolved, project};
+use super::{Folders, Key, Problem, Resolved, Severity, project};
 use crate::model::{Mode, ModelProfile, Settings};
 
 /// Only projects with an `.opencode` folder count.
@@ -35,6 +36,9 @@ pub struct Source {
 #[derive(Debug)]
 struct State {
     slots: Vec<Slot>,
+    last_good: LastGood,
+    /// Commands that only look leave no trace.
+    serving: bool,
     user: Option<Arc<Resolved>>,
     projects: HashMap<PathBuf, Project>,
 }
@@ -55,8 +59,29 @@ impl Source {
         let extra = folders.opencode_extra_config.iter().filter(|extra| **extra != folders.opencode_config);
         let in_folders = [&folders.opencode_config].into_iter().chain(extra).flat_map(|folder| Slot::pair_in(folder));
         let slots = in_folders.chain(overrides.file.clone().map(Slot::named)).collect();
-        let state = State { slots, user: None, projects: HashMap::new() };
+        let state = State {
+            slots,
+            last_good: LastGood::new(&folders.state),
+            serving: false,
+            user: None,
+            projects: HashMap::new(),
+        };
         Self { models: Mutex::new(Models::new(&folders)), folders, overrides, state: Mutex::new(state) }
+    }
+
+    /// For a process that forwards requests. The user's last good settings then outlast it, and a file that they named
+    /// must be usable: either may hold an upstream, without which a key would go to the provider's usual host.
+    pub fn for_serving(folders: Folders, overrides: Overrides, now: Timestamp) -> Result<Self, Problem> {
+        let mut source = Self::new(folders, overrides);
+        source.state.get_mut().serving = true;
+        source.resolved(None, now);
+        let named = source.state.get_mut().slots.last().and_then(|slot| slot.layer.as_ref());
+        let useless =
+            named.filter(|layer| Some(&layer.file) == source.overrides.file.as_ref() && layer.entries.is_empty());
+        match useless.and_then(|layer| layer.problems.iter().find(|problem| problem.severity == Severity::File)) {
+            Some(problem) => Err(problem.clone()),
+            None => Ok(source),
+        }
     }
 
     pub fn folders(&self) -> &Folders {
@@ -104,7 +129,10 @@ impl Source {
 
 impl State {
     fn user(&mut self, flag: Option<Mode>, home: &Path, now: Timestamp) -> Arc<Resolved> {
-        let changed = file::refresh_all(&mut self.slots, now);
+        let changed = file::refresh_all(&mut self.slots, Some(&self.last_good), now);
+        if changed && self.serving {
+            layers(&self.slots).into_iter().for_each(|layer| self.last_good.save(layer));
+        }
         match &self.user {
             Some(user) if !changed => user.clone(),
             before => {
@@ -128,7 +156,7 @@ impl State {
             last_used: now,
         });
         project.last_used = now;
-        let changed = file::refresh_all(&mut project.slots, now);
+        let changed = file::refresh_all(&mut project.slots, None, now);
         let layers = layers(&project.slots);
         let reports = report_directory(root, &layers);
         if changed || reports != project.reports || !Arc::ptr_eq(&user, &project.base) {

@@ -1,10 +1,10 @@
-//! `spanknsave config`.
+//! `spanknsave config`, and settings in a running proxy.
 
 use std::fs;
 
 use serde_json::json;
 
-use crate::support::Home;
+use crate::support::{Home, Proxy, Upstream};
 
 #[test]
 fn set_keeps_comments_line_ends_and_the_byte_order_mark_and_unset_restores_the_rest() {
@@ -77,4 +77,25 @@ fn a_linked_file_stays_linked_and_a_project_s_link_is_not_followed_out() {
 
     home.stdout(&["config", "set", "mode", "enforce"]);
     assert!(fs::read_to_string(&dotfile).unwrap().contains("enforce"));
+}
+
+#[test]
+fn a_broken_file_is_logged_once_and_its_upstream_stays_even_after_a_restart() {
+    let upstream = Upstream::always("{}");
+    let mut proxy = Proxy::to(&upstream, "gateway", json!({}));
+    proxy.home.write(".config/opencode/spank-n-save.json", "{\n\"providers\" }");
+
+    for _ in 0..3 {
+        proxy.get("/gateway/models").send();
+    }
+    proxy.stop();
+    Proxy::start(&proxy.home).get("/gateway/models").send();
+
+    assert_eq!(upstream.requests().len(), 4);
+    assert_eq!(proxy.log().matches("spank-n-save.json, line 2").count(), 1, "{}", proxy.log());
+}
+
+#[test]
+fn the_proxy_does_not_start_without_the_file_that_it_was_given() {
+    assert!(Home::default().failure(&["proxy", "--config", "absent.json"]).contains("absent.json: cannot read it"));
 }

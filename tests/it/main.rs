@@ -3,6 +3,7 @@
 mod clients;
 mod config;
 mod context;
+mod distribution;
 mod findings;
 mod forwarding;
 mod lifecycle;

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::opencode::stdout_of;
-use crate::support::{Home, Proxy, Upstream};
+use crate::support::history::History;
+use crate::support::opencode::{Line, stdout_of};
+use crate::support::{Answer, Home, Host, Proxy, Upstream};
 
 const CONFIG: &str = ".config/opencode/opencode.json";
 const UNIT: &str = ".config/systemd/user/spanknsave.service";
@@ -44,7 +45,7 @@ impl User {
     }
 
     fn undo(&self) -> String {
-        self.home.stdout(&["setup", "--undo", "--yes"])
+        self.home.stdout(&["setup", "--undo"])
     }
 
     fn text(&self) -> String {
@@ -219,4 +220,25 @@ fn status_fails_with_the_fix_until_all_is_well() {
     assert!(problem().starts_with("gateway bypasses the proxy"));
     fs::write(project, r#"{"provider":{"groq":{}}}"#).unwrap();
     assert!(problem().contains("for groq. Run `spanknsave setup`"));
+}
+
+#[test]
+fn undo_names_the_session_that_fits_only_with_us_until_it_is_compacted() {
+    let upstream = Upstream::new(|request| {
+        let usage = json!({ "input_tokens": request.body.len() / 4, "output_tokens": 1 });
+        Answer::ok(json!({ "type": "message", "stop_reason": "tool_use", "usage": usage }).to_string())
+    });
+    let settings = json!({ "mode": "enforce", "models": { Host::Claude.model(): { "contextLimit": 40_000 } } });
+    let proxy = Proxy::to(&upstream, "anthropic", settings);
+    let mut history = History::new(Host::Claude, Line::Two);
+    let is_named_after = |history: &History| {
+        history.post(&proxy).send();
+        proxy.settle();
+        let shown = proxy.home.stdout(&["setup", "--undo"]);
+        shown.contains(&history.session) && shown.contains("/compact")
+    };
+
+    assert!(!is_named_after(history.user("go").work(5)));
+    assert!(is_named_after(history.work(150)));
+    assert!(!is_named_after(&history.compaction()));
 }

@@ -137,8 +137,13 @@ impl Setup {
 
         let service = if options.service { pending_service(folders, address, &peer)? } else { None };
         let here = Configs::read(folders, survey.configs.line, std::env::current_dir().ok().as_deref());
-        let notes =
-            survey.unasked_note().into_iter().chain(shadowed(&here, &routing)).chain(rivals::advice(&here)).collect();
+        let notes = survey
+            .unasked_note()
+            .into_iter()
+            .chain(survey.company_proxy_note())
+            .chain(shadowed(&here, &routing))
+            .chain(rivals::advice(&here))
+            .collect();
         Ok(Self { folders: folders.clone(), receipt, changes, service, routing, secret, notes })
     }
 

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::change::WayBack;
 use crate::config::{Folders, jsonc};
-use crate::store::files;
 
 const NAME: &str = "setup.json";
 const VERSION: u32 = 1;
@@ -41,7 +40,6 @@ impl Receipt {
     }
 
     pub fn save(&self, folders: &Folders) -> anyhow::Result<()> {
-        files::create_folder(&folders.state)?;
         let file = folders.state.join(NAME);
         jsonc::write(&file, &serde_json::to_string_pretty(self)?)
             .with_context(|| format!("cannot write {}", file.display()))

@@ -42,10 +42,15 @@ impl Undo {
         for file in files {
             let unusable = format!("{} is left alone, and so is everything else until you mend it", file.display());
             let Some(text) = jsonc::read_if_present(&file).context(unusable.clone())? else { continue };
-            let way_back = ways_back.get(&file).cloned().unwrap_or_default();
-            let mut change = Change::reverting(file, text, &way_back).context(unusable.clone())?;
-            change.after =
-                change.after.map(|text| without_our_urls(&text, &settings, &standing)).transpose().context(unusable)?;
+            let change = match ways_back.get(&file) {
+                Some(way_back) => Change::reverting(file, text, way_back),
+                None => without_our_urls(&text, &settings, &standing).map(|after| Change {
+                    file,
+                    before: Some(text),
+                    after: Some(after),
+                }),
+            };
+            let change = change.context(unusable)?;
             changes.extend(change.is_real().then_some(change));
         }
         let own_settings = Target::global(folders).file;
@@ -82,7 +87,7 @@ impl Undo {
     }
 }
 
-/// Also takes out those that were pasted in by hand, or whose receipt is lost: each would lead to a dead port.
+/// For a config that was edited by hand, or whose receipt is lost.
 fn without_our_urls(text: &str, settings: &Settings, standing: &[SocketAddr]) -> Result<String, SyntaxError> {
     let (editor, json) = (Editor::new(text)?, jsonc::parse(text)?);
     for document in [Line::One, Line::Two].map(|line| Document { json: &json, line }) {

@@ -11,16 +11,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
+pub use spanknsave::opencode::launch::Line;
 use tempfile::{NamedTempFile, TempDir};
 
 pub use super::namespace::stdout_of;
 use super::{Home, isolated, or_skip, printed_by, shared, wait};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Line {
-    One = 1,
-    Two = 2,
-}
 
 /// One user's OpenCode: their home, and the folder that they work in.
 pub struct OpenCode {
@@ -56,7 +51,7 @@ pub fn offline(line: Line, body: impl FnOnce(OpenCode)) {
 fn install(line: Line) -> Option<String> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let mut installer = Command::new("python3");
-    installer.arg(shared("opencode/run.py")?).args(["--opencode", &(line as u8).to_string()]);
+    installer.arg(shared("opencode/run.py")?).args(["--opencode", if line == Line::One { "1" } else { "2" }]);
     or_skip(printed_by(Command::new("rg").arg("--version")), "ripgrep")?;
     let _installing = ONE_AT_A_TIME.lock();
     or_skip(printed_by(&mut installer), "OpenCode (installed with `python3` and `npm`)")
