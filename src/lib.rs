@@ -10,6 +10,7 @@ pub mod model;
 pub mod opencode;
 pub mod proxy;
 pub mod prune;
+pub mod replay;
 pub mod report;
 pub mod session;
 pub mod store;

@@ -10,6 +10,7 @@ mod man;
 mod patch;
 mod plan;
 mod proxy;
+mod replay;
 mod report;
 mod run;
 mod setup;
@@ -59,6 +60,8 @@ enum Command {
     Commands,
     /// Print the fixes that are settings, as a diff for `patch` or `git apply`
     Patch(patch::Args),
+    /// Estimate what enforce mode would have saved in OpenCode's stored sessions
+    Replay(replay::Args),
     /// Erase a session or a project from the ledger, plans, archive and reports
     Forget(forget::Args),
     /// Read and change settings
@@ -104,6 +107,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::On(args) => control::run(args, |session| session.turn_on()),
         Command::Commands => commands::run(),
         Command::Patch(args) => patch::run(args),
+        Command::Replay(args) => replay::run(args),
         Command::Forget(args) => forget::run(args),
         Command::Config(args) => config::run(args),
         Command::Completions(args) => completions::run(args),

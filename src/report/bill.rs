@@ -146,10 +146,10 @@ pub(super) fn estimate(amount: NanoUsd) -> String {
 }
 
 /// A loss keeps its sign in front.
-pub(super) fn signed(amount: NanoUsd) -> String {
+pub(crate) fn signed(amount: NanoUsd) -> String {
     if amount.0 < 0 { format!("-{}", estimate(-amount)) } else { estimate(amount) }
 }
 
-pub(super) fn or_unknown(amount: Option<Dollars>) -> String {
+pub(crate) fn or_unknown(amount: Option<Dollars>) -> String {
     amount.map_or_else(|| "unknown".into(), |Dollars(amount)| amount.to_string())
 }

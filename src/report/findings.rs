@@ -15,6 +15,14 @@ pub fn announcement(finding: &Finding) -> String {
 
 /// `patch` is the command that prints these findings' diffs.
 pub(super) fn write(page: &mut Page, findings: &[Merged], patch: &str) {
+    list(page, findings);
+    if findings.iter().any(|finding| !finding.minor && finding.worst.proposed_patch.setting.is_some()) {
+        page.gap();
+        page.aside(0, format!("`{patch}` prints the fixes that are settings, as a diff."));
+    }
+}
+
+pub(crate) fn list(page: &mut Page, findings: &[Merged]) {
     let (minor, major): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.minor);
     page.heading("Findings");
     if major.is_empty() {
@@ -39,10 +47,6 @@ pub(super) fn write(page: &mut Page, findings: &[Merged], patch: &str) {
         for finding in minor {
             page.item(format!("{}: {}", finding.worst.code, finding.worst.cause));
         }
-    }
-    if major.iter().any(|finding| finding.worst.proposed_patch.setting.is_some()) {
-        page.gap();
-        page.aside(0, format!("`{patch}` prints the fixes that are settings, as a diff."));
     }
 }
 

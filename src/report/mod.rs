@@ -13,8 +13,11 @@ pub mod session;
 pub mod usage;
 
 pub use bill::{Bill, Levers, TokenCounts};
+pub(crate) use bill::{or_unknown, signed};
 pub use findings::announcement;
+pub(crate) use findings::list as list_findings;
 pub use page::{Page, printable};
+pub(crate) use page::{local_time, percentage, shortened};
 pub use project::ProjectFindings;
 pub use reporter::{Reporter, Review};
 pub use session::Report;

@@ -123,14 +123,14 @@ pub fn printable(text: &str) -> String {
 }
 
 /// At most `most` characters, ending in an ellipsis if there were more.
-pub(super) fn shortened(text: &str, most: usize) -> String {
+pub(crate) fn shortened(text: &str, most: usize) -> String {
     if text.chars().nth(most).is_some() { text.chars().take(most - 1).chain(['…']).collect() } else { text.into() }
 }
 
-pub(super) fn local_time(moment: Timestamp, zone: &TimeZone) -> String {
+pub(crate) fn local_time(moment: Timestamp, zone: &TimeZone) -> String {
     moment.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-pub(super) fn percentage(share: f64) -> String {
+pub(crate) fn percentage(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }

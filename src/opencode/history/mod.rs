@@ -1,5 +1,12 @@
 //! OpenCode's own database of sessions, read-only. Both release lines use one file name, with tables of their own.
 
+mod export;
+mod fields;
+mod one;
+mod sessions;
+mod transcript;
+mod two;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,6 +14,8 @@ use std::time::Duration;
 use rusqlite::{Connection, OpenFlags};
 
 use super::launch::Line;
+pub use sessions::Listed;
+pub use transcript::{Compaction, Entry, Exchange, Reasoning, Spent, Step, ToolCall, Transcript};
 
 /// The first of these arguments that a call has says what it was about.
 const SUBJECTS: [&str; 11] =
@@ -23,6 +32,23 @@ pub struct History {
 pub struct OpenError {
     path: PathBuf,
     cause: rusqlite::Error,
+}
+
+/// Why one session cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0}")]
+    File(#[from] std::io::Error),
+    #[error("{0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("it holds more than {} MiB", export::LARGEST >> 20)]
+    TooLarge,
+    #[error("it is not UTF-8 text; save it as UTF-8")]
+    NotUtf8,
+    #[error("it is not the JSON that `opencode export` writes: {0}")]
+    NotAnExport(serde_json::Error),
+    #[error("message {number} is not as OpenCode writes it: {cause}")]
+    Message { number: usize, cause: serde_json::Error },
 }
 
 impl History {

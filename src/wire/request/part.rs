@@ -154,6 +154,10 @@ impl Part {
         has_text && !self.signed && !self.site.texts.is_empty()
     }
 
+    pub fn is_marked(&self) -> bool {
+        self.site.marker.is_some()
+    }
+
     pub fn takes_marker(&self) -> bool {
         self.site.takes_marker
     }
