@@ -44,7 +44,7 @@ impl Chat<'_> {
     fn perform(&self, typed: &Typed) -> anyhow::Result<String> {
         let settings = self.source.settings(self.project, self.now.timestamp());
         let remedy = "To change that, run in a terminal: `spanknsave config set commands.enabled true`";
-        ensure!(settings.commands_enabled, "These commands are switched off in your settings. {remedy}");
+        ensure!(settings.commands_enabled, "These commands are switched off in your settings.\n\n{remedy}");
         let control = Control { store: self.store, session: self.session, settings, place: Place::Chat };
         let (word, rest) = first_word(&typed.arguments);
         match (typed.name, word.to_lowercase().as_str()) {

@@ -32,9 +32,9 @@ impl Control<'_> {
     pub fn prune_now(&self) -> anyhow::Result<String> {
         let (own, set) = self.place.commands();
         self.needs_us_enabled()?;
-        ensure!(!self.is_off(), "Nothing was pruned: spanknsave is off for this session. `{own} on` turns it back on.");
+        ensure!(!self.is_off(), "Nothing was pruned: spanknsave is off for this session.\n\nTo resume: `{own} on`");
         if self.settings.mode != Mode::Enforce {
-            bail!("Nothing was pruned: only enforce mode prunes. To turn it on: `{set} mode enforce`");
+            bail!("Nothing was pruned: only enforce mode prunes.\n\nTo turn it on: `{set} mode enforce`");
         }
         if !self.settings.pruning.enabled {
             bail!("Nothing was pruned: `compaction.enabled` or `compress.permission` in your settings forbids it.");
@@ -42,7 +42,7 @@ impl Control<'_> {
         self.store.set_switch(self.session, Switch::Cut)?;
         Ok(format!(
             "Old tool traffic will be removed at this session's next step. The newest steps stay, so a short session \
-             may lose nothing. Afterwards, `{own} stats` shows what went and where it is kept."
+             may lose nothing.\n\nTo see afterwards what went: `{own} stats`"
         ))
     }
 
@@ -53,7 +53,7 @@ impl Control<'_> {
         let plan = " What was removed comes back if it fits the window, which writes the cache again.";
         let has_budgets = self.settings.limits().iter().any(|limit| limit.refuses);
         Ok(format!(
-            "spanknsave is off for this session: it only meters.{}{} `{} on` turns it back on.",
+            "spanknsave is off for this session: it only meters.{}{}\n\nTo resume: `{} on`",
             if has_plan { plan } else { "" },
             if has_budgets { " Budgets still hold." } else { "" },
             self.place.commands().0,
@@ -69,13 +69,13 @@ impl Control<'_> {
     fn state(&self) -> String {
         let (own, set) = self.place.commands();
         let mode = match self.settings.mode {
-            _ if self.is_off() => return format!("spanknsave is off for this session. `{own} on` turns it back on."),
+            _ if self.is_off() => return format!("spanknsave is off for this session.\n\nTo resume: `{own} on`"),
             Mode::Enforce => return "spanknsave is on for this session, in enforce mode.".to_owned(),
             Mode::Suggest => "suggest",
             Mode::Observe => "observe",
         };
         format!(
-            "spanknsave is on for this session, in {mode} mode, which prunes nothing. To prune: `{set} mode enforce`"
+            "spanknsave is on for this session, in {mode} mode, which prunes nothing.\n\nTo prune: `{set} mode enforce`"
         )
     }
 
@@ -85,7 +85,10 @@ impl Control<'_> {
 
     fn needs_us_enabled(&self) -> anyhow::Result<()> {
         let remedy = "To change that, run in a terminal: `spanknsave config set enabled true`";
-        ensure!(self.settings.enabled, "spanknsave is disabled in your settings, and only forwards requests. {remedy}");
+        ensure!(
+            self.settings.enabled,
+            "spanknsave is disabled in your settings, and only forwards requests.\n\n{remedy}"
+        );
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ pub fn of_all(chat: &Chat<'_>, arguments: &str) -> String {
     let project = chat.project.filter(|root| chat.source.has_own_settings_folder(root));
     match first_word(arguments) {
         ("", _) => format!(
-            "{}\n\nTo change one: `/spanknsave settings KEY VALUE`. `spanknsave config show` in a terminal lists all.",
+            "{}\n\nTo change one: `/spanknsave settings KEY VALUE`\n\nTo list all, in a terminal: `spanknsave config show`",
             table(chat, |key, origin| is_among(key, &MAIN) || *origin != Origin::Default)
         ),
         (key, value) => one(chat, key, value, &project.map_or_else(|| users_file(chat), Target::project)),
@@ -30,7 +30,7 @@ pub fn of_all(chat: &Chat<'_>, arguments: &str) -> String {
 pub fn of_pruning(chat: &Chat<'_>, arguments: &str) -> String {
     match first_word(arguments) {
         ("", _) => format!(
-            "{}\n\nTo change one: `/better-compact-settings preset max`. The presets are `auto`, `light`, `moderate`, \
+            "{}\n\nTo change one: `/better-compact-settings preset max`\n\nThe presets are `auto`, `light`, `moderate`, \
              `max` and `custom`.",
             table(chat, |key, _| is_among(key, &["mode"]) || is_among(key, &PRUNING))
         ),
@@ -52,9 +52,9 @@ fn one(chat: &Chat<'_>, key: &str, value: &str, target: &Target) -> String {
 
 fn change(chat: &Chat<'_>, key: &Key, value: &str, target: &Target) -> anyhow::Result<String> {
     let resolved = || chat.source.resolved(chat.project, chat.now.timestamp());
+    let is_users = target.file == users_file(chat).file;
     if is_among(key, &["mode"]) && value.trim_matches('"') != "enforce" {
         // The user's own budgets bind whatever mode a project sets.
-        let is_users = target.file == users_file(chat).file;
         ensure!(
             !resolved().settings.limits().iter().any(|limit| limit.refuses && (is_users || limit.is_the_projects)),
             "leaving enforce mode would lift a budget, which a chat may not do; `/spanknsave off` stops pruning, and \
@@ -70,7 +70,8 @@ fn change(chat: &Chat<'_>, key: &Key, value: &str, target: &Target) -> anyhow::R
             page.text(0, format!("Here it is {applies} ({origin})."));
             "Saved, but another layer has a say in this session."
         }
-        None => "Saved. It applies from the next request.",
+        None if is_users => "Saved for all your projects. It applies from the next request.",
+        None => "Saved for this project. It applies from the next request.",
     };
     Ok(format!("{lead}\n\n{}", page.fenced()))
 }

@@ -22,7 +22,7 @@ const BROKEN: &str = "The command failed inside spanknsave. Its log has the plac
 /// Nothing is sent on, and nothing recorded.
 pub async fn answer(services: Arc<Services>, origin: &Origin, asked: Asked, delivery: Delivery) -> Response<Body> {
     let session = origin.session.clone();
-    let signed = |paragraphs: Vec<String>| format!("{}\n\n{SIGNATURE}", paragraphs.join("\n\n"));
+    let signed = |paragraphs: Vec<String>| [paragraphs, vec![SIGNATURE.to_owned()]].concat().join("\n\n");
     let text = match asked {
         Asked::Title => TITLE.to_owned(),
         Asked::Swallowed => signed(vec![SWALLOWED.to_owned()]),

@@ -90,7 +90,7 @@ impl Page {
 
     /// As a Markdown code block, in which columns line up and nothing is taken for markup.
     pub fn fenced(&self) -> String {
-        let text: String = self.lines(CHAT_WIDTH).map(|(_, line)| format!("{line}\n")).collect();
+        let text: String = self.lines(CHAT_WIDTH).map(|(_, line)| narrowed(&line) + "\n").collect();
         let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
         let fence = "`".repeat(3.max(longest_run + 1));
         format!("{fence}\n{text}{fence}")
@@ -120,6 +120,17 @@ impl Block {
 pub fn printable(text: &str) -> String {
     let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.replace(is_unsafe, "\u{fffd}")
+}
+
+/// A table's row for a chat: without its bar, and with its last cell wrapped where there is room for that.
+fn narrowed(line: &str) -> String {
+    const NARROWEST_CELL: usize = 16;
+    let line = line.trim_end_matches(['█', ' ']);
+    let (cells, last) = line.split_at(line.rfind("  ").map_or(0, |gap| gap + 2));
+    let margin = textwrap::core::display_width(cells);
+    let Some(room) = CHAT_WIDTH.checked_sub(margin).filter(|room| *room >= NARROWEST_CELL) else { return line.into() };
+    let options = textwrap::Options::new(room).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    cells.to_owned() + &textwrap::wrap(last, options).join(&format!("\n{:margin$}", ""))
 }
 
 /// At most `most` characters, ending in an ellipsis if there were more.

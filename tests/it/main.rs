@@ -1,6 +1,8 @@
 //! Black-box tests: the real binary, real sockets and mock providers, a file for each topic.
 
+mod budgets;
 mod clients;
+mod commands;
 mod config;
 mod context;
 mod distribution;
@@ -9,8 +11,10 @@ mod forwarding;
 mod lifecycle;
 mod limits;
 mod networks;
+mod notifications;
 mod opencode;
 mod patch;
+mod plan;
 mod real_adoption;
 mod refusals;
 mod reports;

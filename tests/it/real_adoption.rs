@@ -2,12 +2,12 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::Proxy;
+use crate::support::acp::Editor;
 use crate::support::opencode::{Line, OpenCode, ScriptedProvider, finish, offline, stdout_of};
 
 const SONNET: &str = "anthropic/claude-sonnet-4-6";
@@ -60,7 +60,11 @@ fn runs_through_a_private_proxy(opencode: OpenCode) {
     stdout_of(task);
     assert_eq!(usual.requests("agent")[0]["body"]["model"], "claude-sonnet-4-6");
 
-    prompt_over_acp(through(&["acp"]).env("OPENCODE_CONFIG_CONTENT", r#"{"model":"split/b"}"#), &opencode);
+    let mut editor =
+        Editor::start(through(&["acp"]).env("OPENCODE_CONFIG_CONTENT", r#"{"model":"split/b"}"#), &opencode);
+    editor.prompt("hi");
+    assert!(editor.command(&opencode, "/spanknsave report").contains("split/b"));
+    editor.close();
     assert_eq!(Vec::from_iter(own.requests("agent").iter().map(|request| &request["body"]["model"])), ["b"]);
 
     if opencode.line == Line::Two {
@@ -134,22 +138,4 @@ fn ids(command: &mut Command) -> String {
 
 fn metered_sessions(opencode: &OpenCode) -> usize {
     opencode.home.json(&["usage", "--by", "session", "--json"]).as_array().unwrap().len()
-}
-
-/// Speaks to the command as an editor would. Every line on its stdout must be JSON.
-fn prompt_over_acp(command: &mut Command, opencode: &OpenCode) {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut messages = BufReader::new(child.stdout.take().unwrap()).lines();
-    let mut call = |method: &str, params: Value| {
-        let request = json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params });
-        writeln!(child.stdin.as_mut().unwrap(), "{request}").unwrap();
-        let mut parsed = messages.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        let answer = parsed.find(|message| message["id"] == method).unwrap();
-        answer.get("result").unwrap_or_else(|| panic!("{answer}")).clone()
-    };
-    call("initialize", json!({ "protocolVersion": 1, "clientCapabilities": {} }));
-    let session = call("session/new", json!({ "cwd": opencode.project, "mcpServers": [] }));
-    let prompt = json!({ "sessionId": session["sessionId"], "prompt": [{ "type": "text", "text": "hi" }] });
-    assert_eq!(call("session/prompt", prompt)["stopReason"], "end_turn");
-    assert!(child.wait().unwrap().success());
 }

@@ -4,8 +4,9 @@ mod desktop;
 mod toast;
 
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
@@ -21,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct Announcer {
     /// From the command line of the OpenCode that this proxy was started for.
     pub opencode_port: OnceLock<u16>,
+    last_toast: Mutex<Option<(Instant, Severity, String)>>,
     tasks: TaskTracker,
 }
 
@@ -35,7 +37,7 @@ impl Default for Announcer {
         let tasks = TaskTracker::new();
         // A closed tracker still takes tasks, and can be waited for whenever it is empty.
         tasks.close();
-        Self { opencode_port: OnceLock::new(), tasks }
+        Self { opencode_port: OnceLock::new(), last_toast: Mutex::default(), tasks }
     }
 }
 
@@ -53,8 +55,9 @@ impl Announcer {
         let text = printable(text);
         tracing::info!("{text}");
         let Some(Audience { toast_port }) = audience else { return };
+        let toast = toast_port.map(|port| (port, self.below_last_toast(severity, &text)));
         self.in_background(async move {
-            if let Some(port) = toast_port
+            if let Some((port, (severity, text))) = toast
                 && let Ok(Ok(())) = timeout(PATIENCE, toast::show(port, severity, &text)).await
             {
                 return;
@@ -72,5 +75,14 @@ impl Announcer {
 
     pub async fn settle(&self) {
         self.tasks.wait().await;
+    }
+
+    /// A toast takes the place of the one before it, as when a finding follows a budget's warning by a moment.
+    fn below_last_toast(&self, severity: Severity, text: &str) -> (Severity, String) {
+        let last = self.last_toast.lock().replace((Instant::now(), severity, text.to_owned()));
+        match last.filter(|(at, ..)| at.elapsed() < toast::SHOWN_FOR) {
+            Some((_, was, earlier)) => (severity.max(was), format!("{earlier}\n\n{text}")),
+            None => (severity, text.to_owned()),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A toast in OpenCode 1's terminal interface, which has a route for them when it is started with `--port`.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
 
 use anyhow::ensure;
 use http_body_util::{BodyExt, Limited};
@@ -15,7 +16,7 @@ use super::TITLE;
 use crate::model::Severity;
 use crate::proxy::body::Body;
 
-const SHOWN_FOR_MS: u32 = 8_000;
+pub const SHOWN_FOR: Duration = Duration::from_secs(8);
 
 pub async fn show(port: u16, severity: Severity, text: &str) -> anyhow::Result<()> {
     let variant = match severity {
@@ -23,7 +24,7 @@ pub async fn show(port: u16, severity: Severity, text: &str) -> anyhow::Result<(
         Severity::Warning => "warning",
         Severity::Critical => "error",
     };
-    let toast = json!({"title": TITLE, "message": text, "variant": variant, "duration": SHOWN_FOR_MS});
+    let toast = json!({"title": TITLE, "message": text, "variant": variant, "duration": SHOWN_FOR.as_millis()});
     let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let request = Request::post("/tui/show-toast").header(HOST, address.to_string());
     let request = request.header(CONTENT_TYPE, "application/json").body(Body::rope([toast.to_string().into()]))?;

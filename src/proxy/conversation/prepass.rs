@@ -59,51 +59,66 @@ struct Sieve<'a> {
 impl Sieve<'_> {
     /// `None` when there is no command, old or new.
     fn run(&self) -> Option<Sifted> {
+        let mut fates = vec![Fate::Kept; self.request.parts.len()];
+        if let Some(asked) = self.find_commands(&mut fates).or_else(|| self.find_replies(&mut fates)) {
+            return Some(Sifted::Answer(asked));
+        }
+        let is_changed = fates.iter().any(|fate| *fate != Fate::Kept);
+        is_changed.then(|| Sifted::Forward(self.request.omitting(fates).concat().into()))
+    }
+
+    /// Removes each command, and rewords each history that quotes some. Stops at what we must answer.
+    fn find_commands(&self, fates: &mut [Fate]) -> Option<Asked> {
         let Request { parts, head, .. } = self.request;
         let is_title = request_kind(&head.system, !head.tools.is_empty(), "") == RequestKind::Title;
-        let mut fates = vec![Fate::Kept; parts.len()];
-        let mut commands = Vec::new();
         for at in (0..parts.len()).filter(|&at| self.is_users_text(at) && self.request.holds(at, self.finder)) {
             let text = self.request.text(at);
             let unquoted = self.seal.unquote(&text);
             if is_title && self.seal.is_in(unquoted.as_ref().map_or(&text, |it| &it.text)) {
-                return Some(Sifted::Answer(Asked::Title));
-            } else if let Some(typed) = self.seal.command(&text) {
-                commands.push((at, typed));
+                return Some(Asked::Title);
+            } else if self.seal.command(&text).is_some() {
                 fates[at] = Fate::Removed;
             } else if let Some(unquoted) = unquoted {
                 if unquoted.ends_unanswered && !head.tools.is_empty() && self.is_last_word(at, parts.len()) {
-                    return Some(Sifted::Answer(Asked::Swallowed));
+                    return Some(Asked::Swallowed);
                 }
                 fates[at] = Fate::replaced(unquoted.text);
             }
         }
+        None
+    }
 
+    /// Removes our reply to each command. Gives the commands that still wait for one.
+    fn find_replies(&self, fates: &mut [Fate]) -> Option<Asked> {
+        let Request { parts, head, .. } = self.request;
         let indices: Vec<_> = (0..parts.len()).collect();
         let is_answer = |at: &usize| parts[*at].side == Side::Assistant;
-        let runs: Vec<_> = indices.chunk_by(|a, b| is_answer(a) == is_answer(b)).collect();
-        for (number, turn) in runs.iter().enumerate() {
-            let Some(&command) = turn.iter().rfind(|&&at| !is_answer(&at) && fates[at] == Fate::Removed) else {
-                continue;
-            };
-            let is_last_word = self.is_last_word(command, turn[turn.len() - 1] + 1);
-            match runs.get(number + 1) {
-                Some(answer) if self.is_ours(answer, is_last_word) => {
-                    answer.iter().for_each(|&at| fates[at] = Fate::Removed)
+        let mut runs = indices.chunk_by(|a, b| is_answer(a) == is_answer(b)).skip_while(|run| is_answer(&run[0]));
+        while let (Some(turn), answer) = (runs.next(), runs.next()) {
+            let follows_ours = turn[0].checked_sub(1).is_some_and(|before| fates[before] == Fate::Removed);
+            let last = turn.iter().copied().rfind(|&at| fates[at] != Fate::Kept);
+            let command = last.filter(|&at| fates[at] == Fate::Removed && self.is_last_word(at, turn[0] + turn.len()));
+            // OpenCode 2 takes another step for a reminder that it adds after our reply. Nobody has asked the model.
+            let is_echo = follows_ours && turn.iter().all(|&at| self.is_opencodes_aside(at));
+            let is_ours_to_answer = (command.is_some() || is_echo) && self.origin.parent.is_none();
+            match answer {
+                Some(answer) if (is_ours_to_answer || last.is_some()) && self.is_ours(answer, is_ours_to_answer) => {
+                    answer.iter().for_each(|&at| fates[at] = Fate::Removed);
                 }
-                None if is_last_word && self.origin.parent.is_none() => {
-                    let interrupts = turn.iter().any(|&at| fates[at] == Fate::Kept && self.awaits_the_model(at));
-                    let typed = commands.into_iter().filter(|(at, _)| *at >= turn[0]).map(|(_, typed)| typed).collect();
-                    let project = project_of(&head.system, self.origin.client);
-                    return Some(Sifted::Answer(Asked::Commands { typed, project, interrupts }));
+                None if is_ours_to_answer => {
+                    let (commands, others): (Vec<_>, Vec<_>) = turn.iter().partition(|&&at| fates[at] == Fate::Removed);
+                    let command = |at| self.seal.command(&self.request.text(at));
+                    return Some(Asked::Commands {
+                        typed: commands.into_iter().filter_map(command).collect(),
+                        project: project_of(&head.system, self.origin.client),
+                        interrupts: others.into_iter().any(|at| self.awaits_the_model(at)),
+                    });
                 }
                 // It is the model that answers, as in a sub-agent, and it needs something to answer.
-                _ if is_last_word => fates[command] = Fate::Kept,
-                _ => {}
+                _ => command.into_iter().for_each(|at| fates[at] = Fate::Kept),
             }
         }
-        let is_changed = fates.iter().any(|fate| *fate != Fate::Kept);
-        is_changed.then(|| Sifted::Forward(self.request.omitting(fates).concat().into()))
+        None
     }
 
     fn is_users_text(&self, at: usize) -> bool {
@@ -116,16 +131,20 @@ impl Sieve<'_> {
         !(at + 1..end).any(|later| self.request.parts[later].side == Side::Assistant || self.awaits_the_model(later))
     }
 
+    fn is_opencodes_aside(&self, at: usize) -> bool {
+        self.request.parts[at].side == Side::System || (self.is_users_text(at) && is_aside(&self.request.text(at)))
+    }
+
     fn awaits_the_model(&self, at: usize) -> bool {
         matches!(self.request.parts[at].kind, PartKind::Result { .. })
-            || (self.is_users_text(at) && !is_aside(&self.request.text(at)))
+            || (self.is_users_text(at) && !self.is_opencodes_aside(at))
     }
 
     /// We answer every command that is the user's last word, and we never call a tool.
-    fn is_ours(&self, answer: &[usize], follows_command: bool) -> bool {
+    fn is_ours(&self, answer: &[usize], was_ours_to_answer: bool) -> bool {
         let is_signed = || answer.iter().any(|&at| self.request.text(at).trim_end().ends_with(SIGNATURE));
         let calls = answer.iter().any(|&at| matches!(self.request.parts[at].kind, PartKind::Call { .. }));
-        !calls && ((follows_command && self.origin.parent.is_none()) || is_signed())
+        !calls && (was_ours_to_answer || is_signed())
     }
 }
 

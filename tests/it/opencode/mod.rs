@@ -19,6 +19,7 @@ macro_rules! on_both_lines {
     )+};
 }
 
+mod commands;
 mod compaction;
 mod long_task;
 mod routes;

@@ -2,6 +2,7 @@
 //!
 //! A test makes an [`Upstream`] and a [`Home`] whose settings point at it, starts a [`Proxy`] there, and sends calls.
 
+pub mod acp;
 pub mod chat;
 mod client;
 mod clock;
