@@ -14,6 +14,7 @@ use crate::support::{ANSWER, Answer, Host, Proxy, Upstream};
 fn start(upstream: &Upstream, mut settings: Value) -> Proxy {
     settings["maxAssistantOutputTokens"] = json!(100);
     let home = home(upstream, settings);
+    home.stdout(&["config", "set", "models.claude-sonnet-4-6.cost.output", "20"]);
     home.script("notify-send", r#"for last; do :; done; printf '%s\n' "$last" >> "$HOME/desktop""#);
     Proxy::spawn(&home, &mut home.command_with_scripts(Proxy::ARGS))
 }
