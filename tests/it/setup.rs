@@ -106,6 +106,24 @@ fn after_the_user_s_own_edits_undo_takes_out_only_our_values() {
 }
 
 #[test]
+fn our_commands_come_and_go_and_one_of_the_user_s_own_keeps_its_name() {
+    let own = json!({ "better-compact": { "template": "Mine" } });
+    let user = User::new(json!({ "provider": { "anthropic": {} }, "command": own }));
+    let commands = || serde_json::from_str::<Value>(&user.text()).unwrap()["command"].clone();
+
+    let shown = user.setup();
+    let ours = user.home.json(&["commands"])["command"]["spanknsave"].clone();
+    assert_eq!((&commands()["spanknsave"], &commands()["better-compact"]), (&ours, &own["better-compact"]));
+    assert!(!shown.contains("spanknsave key"), "{shown}");
+    user.undo();
+    assert_eq!(commands(), own);
+
+    fs::write(&user.config, json!({ "command": { "pasted": ours } }).to_string()).unwrap();
+    user.undo();
+    assert_eq!(commands(), Value::Null);
+}
+
+#[test]
 fn undo_also_takes_out_urls_that_were_pasted_in() {
     let ours = |id| json!({ "options": { "baseURL": format!("http://localhost:7726/{id}") } });
     let user = User::new(json!({ "provider": { "anthropic": ours("anthropic"), "gateway": ours("gateway") } }));
