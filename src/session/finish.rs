@@ -102,7 +102,12 @@ impl Session {
         let breaks = record.prompt.as_ref().map_or(&[][..], |prompt| &prompt.breaks);
         let (is_warm, was_edited) =
             (breaks.iter().all(|&it| it == CacheBreak::OurEdit), breaks == [CacheBreak::OurEdit]);
-        state.lessons.binds_reasoning |= outcome.reply.dropped_reasoning > 0 && was_edited;
+        // A change of the client's, such as to the system text, can void reasoning too.
+        let is_only_ours =
+            |it: &CacheBreak| matches!(it, CacheBreak::OurEdit | CacheBreak::Expired | CacheBreak::FirstStep);
+        let has_new_edit = !record.cuts.is_empty() || breaks.contains(&CacheBreak::OurEdit);
+        state.lessons.binds_reasoning |=
+            outcome.reply.dropped_reasoning > 0 && has_new_edit && breaks.iter().all(is_only_ours);
         let Some(usage) = record.usage.filter(|usage| usage.prompt() > Tokens::ZERO && !outcome.reply.several_passes)
         else {
             return state.lessons.scale.prompt(step.sizes.sent).assumed();

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::grammar::{Grammar, effort_name};
+use super::grammar::{FILLER, Grammar, effort_name};
 use super::json::{Malformed, Object, Raw};
 use super::part::{Content, Marker};
 use super::{Head, Part, PartKind, Side};
@@ -38,6 +38,10 @@ impl Grammar for Anthropic {
 
     fn user_message(&self, text: &str) -> serde_json::Value {
         json!({"role": "user", "content": [{"type": "text", "text": text}]})
+    }
+
+    fn filler_reply(&self, last: &Object<'_>, _model: &str) -> Option<serde_json::Value> {
+        (last.keyword("role") == b"system").then(|| json!({"role": "assistant", "content": FILLER}))
     }
 
     fn effort(&self, effort: SummaryEffort) -> Option<(&'static [&'static str], &'static str)> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::anthropic::read_thinking;
-use super::grammar::{Grammar, effort_name};
+use super::grammar::{FILLER, Grammar, effort_name};
 use super::json::{Malformed, Object, Span};
 use super::part::{Content, Marker};
 use super::{Head, Part, Side};
@@ -47,6 +47,14 @@ impl Grammar for Bedrock {
 
     fn user_message(&self, text: &str) -> serde_json::Value {
         json!({"role": "user", "content": [{"text": text}]})
+    }
+
+    fn filler_reply(&self, _last: &Object<'_>, _model: &str) -> Option<serde_json::Value> {
+        Some(json!({"role": "assistant", "content": [{"text": FILLER}]}))
+    }
+
+    fn roles_must_alternate(&self) -> bool {
+        true
     }
 
     fn effort(&self, effort: SummaryEffort) -> Option<(&'static [&'static str], &'static str)> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::grammar::{Grammar, effort_name};
+use super::grammar::{FILLER, Grammar, effort_name};
 use super::json::{Malformed, Object};
 use super::part::{Content, Marker};
 use super::{Head, Part, PartKind, Side};
@@ -47,6 +47,12 @@ impl Grammar for Chat {
         json!({"role": "user", "content": text})
     }
 
+    /// For Mistral's models, whose names end alike: Devstral, Codestral, Magistral.
+    fn filler_reply(&self, last: &Object<'_>, model: &str) -> Option<serde_json::Value> {
+        let is_needed = last.keyword("role") == b"tool" && model.to_ascii_lowercase().contains("stral");
+        is_needed.then(|| json!({"role": "assistant", "content": FILLER}))
+    }
+
     fn effort(&self, effort: SummaryEffort) -> Option<(&'static [&'static str], &'static str)> {
         Some((&["reasoning_effort"], effort_name(effort, "high")?))
     }
@@ -66,7 +72,8 @@ fn read_assistant(message: &Object<'_>) -> Result<Vec<Part>, Malformed> {
                 parts.push(Part { kind: PartKind::Reasoning { required: true }, ..Part::reasoning(span, value, None) });
             }
             b"reasoning" | b"reasoning_text" => parts.push(Part::reasoning(span, value, None)),
-            b"reasoning_details" | b"reasoning_opaque" => parts.push(Part::reasoning(span, None, value)),
+            b"reasoning_details" => parts.push(Part::reasoning(span, value, value)),
+            b"reasoning_opaque" => parts.push(Part::reasoning(span, None, value)),
             _ => {}
         }
     }

@@ -4,6 +4,8 @@ use super::json::{Malformed, Object, Span};
 use super::{Head, Part, anthropic, bedrock, chat, gemini, responses};
 use crate::model::{Dialect, SummaryEffort};
 
+pub(super) const FILLER: &str = "Understood.";
+
 pub(super) trait Grammar: Sync {
     /// The top-level key of the list of messages.
     fn conversation_key(&self) -> &'static str;
@@ -13,6 +15,16 @@ pub(super) trait Grammar: Sync {
     fn read_message(&self, message: &Object<'_>) -> Result<Vec<Part>, Malformed>;
 
     fn user_message(&self, text: &str) -> serde_json::Value;
+
+    /// A reply to put between a `last` message and one of the user's, where the two may not be neighbours.
+    fn filler_reply(&self, _last: &Object<'_>, _model: &str) -> Option<serde_json::Value> {
+        None
+    }
+
+    /// Whether two neighbouring messages of one role are refused.
+    fn roles_must_alternate(&self) -> bool {
+        false
+    }
 
     /// The path to the setting for reasoning effort, and this effort's name there.
     fn effort(&self, effort: SummaryEffort) -> Option<(&'static [&'static str], &'static str)>;

@@ -3,11 +3,10 @@
 use bytes::Bytes;
 use memchr::memmem::Finder;
 
-use super::json::{Span, quoted};
+use super::json::Span;
 use super::scan::Message;
 use super::splice::Splices;
 use super::{Fate, Request, Rewrite, Side};
-use crate::model::Dialect;
 
 impl Request<'_> {
     /// Whether a part is spelled with these bytes somewhere. It decodes nothing.
@@ -25,33 +24,15 @@ impl Request<'_> {
             let has_seam = turn.windows(2).any(|pair| pair[0].parts.end != pair[1].parts.start);
             let last = turn.iter().rposition(|message| self.side_of(message) == Side::User).filter(|_| has_seam);
             if let Some((last, earlier)) = last.and_then(|last| turn[..=last].split_last()) {
-                earlier.iter().for_each(|message| self.mend(message, last, &mut fates, &mut splices));
+                // Anthropic takes a system message only after the user's, and before an answer or the end.
+                for system in earlier.iter().filter(|message| self.side_of(message) == Side::System) {
+                    splices.put(Span::at(last.span.end), [b",", system.span.of(self.body)].concat());
+                    fates[system.parts.clone()].fill(Fate::Removed);
+                }
             }
         }
         self.splice_parts(Rewrite { fates: &fates, ..Rewrite::default() }, &mut splices);
         splices.apply(self.body)
-    }
-
-    /// `message` was followed by an answer, and now has none before `last`, the user's next message.
-    fn mend(&self, message: &Message, last: &Message, fates: &mut [Fate], splices: &mut Splices) {
-        if self.side_of(message) == Side::System {
-            // Anthropic takes a system message only after the user's, and before an answer or the end.
-            splices.put(Span::at(last.span.end), [b",", message.span.of(self.body)].concat());
-        } else if self.dialect == Dialect::Bedrock {
-            // Converse wants the roles to alternate.
-            let Some(first) = last.parts.clone().find(|&at| fates[at] != Fate::Removed) else { return };
-            for at in message.parts.clone() {
-                let block = match &fates[at] {
-                    Fate::Kept => [self.parts[at].site.span.of(self.body), b","].concat(),
-                    Fate::Replaced(replacement) => format!("{{\"text\":{}}},", quoted(&replacement.text)).into(),
-                    Fate::Removed => continue,
-                };
-                splices.put(Span::at(self.parts[first].site.span.start), block);
-            }
-        } else {
-            return;
-        }
-        fates[message.parts.clone()].fill(Fate::Removed);
     }
 
     fn side_of(&self, message: &Message) -> Side {

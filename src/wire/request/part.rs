@@ -193,7 +193,8 @@ impl Part {
     pub(super) fn reasoning(span: Span, visible: Option<Raw<'_>>, sealed: Option<Raw<'_>>) -> Self {
         let sealed = sealed.map(Raw::bytes).unwrap_or_default();
         let kind = PartKind::Reasoning { required: false };
-        let mut part = Self::with_content(Side::Assistant, kind, span, &Content::of(visible), &[b"reasoning", sealed]);
+        let words = Content { texts: Content::of(visible).texts, ..Content::default() };
+        let mut part = Self::with_content(Side::Assistant, kind, span, &words, &[b"reasoning", sealed]);
         part.size = part.size.larger(Size::of_sealed(sealed));
         part
     }

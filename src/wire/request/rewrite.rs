@@ -1,13 +1,15 @@
 //! Turns neutral edits into splices.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::json::{Span, quoted};
+use super::json::{Raw, Span, quoted};
 use super::part::Marker;
+use super::scan::Message;
 use super::splice::Splices;
-use super::{Part, PartKind, Request, Side, Size, grammar};
+use super::{Part, Request, Side, Size, grammar};
 use crate::model::Tokens;
 
 /// Anthropic and Bedrock refuse a request with more.
@@ -88,30 +90,55 @@ impl Request<'_> {
     }
 
     pub(super) fn splice_parts(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {
-        let mut dropped: Option<Span> = None;
-        let mut lost_its_reasoning = false;
-        for message in self.messages.iter().take_while(|message| message.parts.start < rewrite.fates.len()) {
-            let is_gone =
-                !message.parts.is_empty() && message.parts.clone().all(|at| *rewrite.fate(at) == Fate::Removed);
-            if is_gone {
-                dropped.get_or_insert(message.span).end = message.span.end;
-            } else if let Some(run) = dropped.take() {
-                splices.drop(run);
+        let is_gone = |message: &Message| {
+            !message.parts.is_empty() && message.parts.clone().all(|at| *rewrite.fate(at) == Fate::Removed)
+        };
+        let edited = &self.messages[..self.messages.partition_point(|it| it.parts.start < rewrite.fates.len())];
+        let mut start = 0;
+        for run in edited.chunk_by(|a, b| is_gone(a) == is_gone(b)) {
+            if is_gone(&run[0]) {
+                self.drop_messages(start..start + run.len(), splices);
+            } else {
+                let parts = run.iter().flat_map(|message| message.parts.clone());
+                parts.for_each(|at| splice_part(&self.parts[at], rewrite.fate(at), splices));
             }
-            for (at, part) in message.parts.clone().zip(&self.parts[message.parts.clone()]) {
-                match (&part.kind, part.side) {
-                    (PartKind::Reasoning { .. }, _) => lost_its_reasoning = *rewrite.fate(at) == Fate::Removed,
-                    (PartKind::Text, Side::User) => lost_its_reasoning = false,
-                    _ => {}
-                }
-                if !is_gone {
-                    splice_part(part, rewrite.fate(at), splices);
-                    // OpenAI refuses an item with an id whose reasoning item is missing.
-                    part.site.server_id.filter(|_| lost_its_reasoning).inspect(|id| splices.drop(*id));
-                }
+            start += run.len();
+        }
+        if !edited.is_empty() {
+            self.splice_server_ids(rewrite, splices);
+        }
+    }
+
+    fn drop_messages(&self, gone: Range<usize>, splices: &mut Splices) {
+        match self.seam(&gone) {
+            Some(seam) => splices.put(seam, ","),
+            None => {
+                let (first, last) = (&self.messages[gone.start], &self.messages[gone.end - 1]);
+                splices.drop(Span { start: first.span.start, end: last.span.end });
             }
         }
-        dropped.inspect(|run| splices.drop(*run));
+    }
+
+    /// What lies between the blocks of the messages on either side of `gone`, if those have to become one.
+    fn seam(&self, gone: &Range<usize>) -> Option<Span> {
+        let before = self.messages.get(gone.start.checked_sub(1)?)?;
+        let after = self.messages.get(gone.end).filter(|_| grammar::of(self.dialect).roles_must_alternate())?;
+        let side = |message: &Message| Some(self.parts.get(message.parts.start)?.side);
+        let blocks = |message: &Message| Some(Raw::new(self.body, message.span).get(&["content"])?.span);
+        (side(before) == side(after)).then_some(())?;
+        Some(Span { start: blocks(before)?.inside_end().start, end: blocks(after)?.start + 1 })
+    }
+
+    /// OpenAI refuses an item with an id when the reasoning item of its reply is missing.
+    fn splice_server_ids(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {
+        let mut lost_its_reasoning = false;
+        for (at, part) in self.parts.iter().enumerate() {
+            let is_removed = *rewrite.fate(at) == Fate::Removed;
+            if part.is_reasoning() || part.side != Side::Assistant {
+                lost_its_reasoning = part.is_reasoning() && is_removed;
+            }
+            part.site.server_id.filter(|_| lost_its_reasoning && !is_removed).inspect(|id| splices.drop(*id));
+        }
     }
 
     fn splice_markers(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::grammar;
-use super::json::{Cursor, Span, quoted};
+use super::json::{Cursor, quoted};
 use super::splice::Splices;
 use crate::model::{Dialect, SummaryEffort};
 
@@ -25,9 +25,11 @@ pub fn refresh_body(dialect: Dialect, sent: &Bytes) -> Option<Vec<Bytes>> {
 pub fn summary_body(dialect: Dialect, sent: &Bytes, question: &str, effort: SummaryEffort) -> Option<Vec<Bytes>> {
     let grammar = grammar::of(dialect);
     let request = Cursor::new(sent, 0).object().ok()?;
-    let conversation: Span = request.get(grammar.conversation_key())?.span;
+    let conversation = request.get(grammar.conversation_key())?;
+    let filler = grammar.filler_reply(&conversation.items().ok()?.last()?.object().ok()?, &request.text("model"));
+    let added = filler.into_iter().chain([grammar.user_message(question)]).map(|message| format!(",{message}"));
     let mut splices = Splices::default();
-    splices.put(conversation.inside_end(), format!(",{}", grammar.user_message(question)));
+    splices.put(conversation.span.inside_end(), added.collect::<String>());
     if let Some((path, name)) = grammar.effort(effort)
         && let Some(value) = request.raw.get(path)
     {
