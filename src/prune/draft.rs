@@ -50,6 +50,10 @@ impl<'a> Draft<'a> {
         self.edits.get(&part).map(|(change, _)| change)
     }
 
+    pub fn stage(&self, part: usize) -> Option<Stage> {
+        self.edits.get(&part).map(|(_, stage)| *stage)
+    }
+
     pub fn is_removed(&self, part: usize) -> bool {
         self.change(part) == Some(&Change::Remove) || self.scene.plan.is_removed(part)
     }

@@ -121,7 +121,7 @@ impl<'a> Layout<'a> {
     }
 
     fn set_notice(&mut self, call: &Call, text: String) {
-        let stage = if self.scene.plan.is_notice(call.result) { Stage::PrefixSummary } else { Stage::ToolsOld };
+        let stage = self.draft.stage(call.result).unwrap_or(Stage::PrefixSummary);
         self.draft.edit(call.result, Change::Notice(text), stage);
     }
 

@@ -15,6 +15,7 @@ mod notifications;
 mod opencode;
 mod patch;
 mod plan;
+mod pruning;
 mod real_adoption;
 mod refusals;
 mod reports;

@@ -115,8 +115,11 @@ pub struct Object<'a> {
 impl<'a> Object<'a> {
     /// A member that is null counts as absent. Of two with one key the last wins, as in JavaScript.
     pub fn member(&self, key: &str) -> Option<Member<'a>> {
-        let member = self.members.iter().rfind(|member| member.key.spelling() == key.as_bytes())?;
-        (member.value.bytes() != b"null").then_some(*member)
+        self.member_or_null(key).filter(|member| member.value.bytes() != b"null")
+    }
+
+    pub fn member_or_null(&self, key: &str) -> Option<Member<'a>> {
+        self.members.iter().rfind(|member| member.key.spelling() == key.as_bytes()).copied()
     }
 
     pub fn get(&self, key: &str) -> Option<Raw<'a>> {

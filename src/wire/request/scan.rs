@@ -123,6 +123,9 @@ impl Scanner {
         let request = members_beside(grammar, body, conversation_end)?;
         let mut head = Head { model: request.get("model").and_then(Raw::text), ..Head::default() };
         grammar.read_head(&request, &mut head)?;
+        // A limit that we add takes the place of a null, rather than repeating its key.
+        let null_limit = grammar.output_limit_key().and_then(|key| request.member_or_null(key));
+        head.output_limit_site = head.output_limit_site.or(null_limit.map(|member| member.value.span));
         for message in self.messages.iter().take_while(|message| message.parts.is_empty()) {
             let message = Raw::new(body, message.span).object()?;
             let content = Content::of(message.get("content"));

@@ -32,6 +32,28 @@ pub enum Host {
 }
 
 impl Host {
+    pub const ALL: [Self; 19] = [
+        Self::Claude,
+        Self::BoundClaude,
+        Self::UnforgivingClaude,
+        Self::Gpt5,
+        Self::Gpt62,
+        Self::OpenAiChat,
+        Self::DeepSeek,
+        Self::Kimi,
+        Self::Glm,
+        Self::MiniMax,
+        Self::Mistral,
+        Self::Groq,
+        Self::Xai,
+        Self::OpenRouter,
+        Self::Ollama,
+        Self::GeminiChat,
+        Self::Gemini,
+        Self::Bedrock,
+        Self::BoundBedrock,
+    ];
+
     /// One for each dialect.
     pub const DIALECTS: [Self; 5] = [Self::Claude, Self::Gpt5, Self::DeepSeek, Self::Gemini, Self::Bedrock];
 
@@ -72,6 +94,10 @@ impl Host {
 
     pub fn binds_reasoning(self) -> bool {
         matches!(self, Self::BoundClaude | Self::UnforgivingClaude | Self::BoundBedrock | Self::Gpt62)
+    }
+
+    pub fn is_sent_reasoning(self) -> bool {
+        !matches!(self, Self::OpenAiChat | Self::Mistral | Self::GeminiChat)
     }
 
     fn names(self) -> (&'static str, &'static str) {

@@ -3,6 +3,7 @@
 //! A test makes an [`Upstream`] and a [`Home`] whose settings point at it, starts a [`Proxy`] there, and sends calls.
 
 pub mod acp;
+mod agent;
 pub mod chat;
 mod client;
 mod clock;
@@ -12,9 +13,11 @@ mod host;
 pub mod model;
 mod namespace;
 pub mod opencode;
+mod promises;
 mod proxy;
 mod raw;
 mod samples;
+pub mod strict;
 mod upstream;
 
 use std::io::{self, Write};
@@ -22,6 +25,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+pub use agent::{Agent, Setup};
 pub use client::{Call, Response, Stream};
 pub use clock::Clock;
 pub use home::Home;
