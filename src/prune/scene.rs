@@ -66,7 +66,11 @@ impl Window {
 
     /// The largest prompt that surely fits, with room for an answer and for error in our estimate.
     pub fn safe(&self) -> Tokens {
-        self.limit.scaled(0.9)
+        Self::safe_within(self.limit)
+    }
+
+    pub fn safe_within(limit: Tokens) -> Tokens {
+        limit.scaled(0.9)
     }
 }
 

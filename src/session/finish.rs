@@ -51,13 +51,10 @@ impl Session {
         other_prices: &[Option<Price>],
         cx: &Context<'_>,
     ) -> RequestRecord {
-        let (step, history, form, tries_another_form) =
-            (flight.step.take(), flight.history, flight.form, flight.tries_another_form);
+        let (step, history, lesson) = (flight.step.take(), flight.history, flight.lesson);
         let mut record = flight.into_record(outcome, other_prices, cx);
         let was_taken = outcome.was_taken();
-        if was_taken && tries_another_form {
-            self.state.lessons.form = Some(form);
-        }
+        lesson.inspect(|lesson| lesson.settle(&mut self.state, &record, outcome));
         let cost = record.cost.unwrap_or_default();
         let mut own = |saving: Saving| record.saved = record.saved.map(|_| saving);
         match record.kind {

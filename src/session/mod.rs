@@ -6,6 +6,7 @@
 mod context;
 mod facts;
 mod finish;
+mod heal;
 mod idle;
 mod propose;
 mod saving;

@@ -1,8 +1,9 @@
 //! Works out the plan for one request, without yet committing to it.
 
+use super::heal::Lesson;
 use super::state::Form;
-use super::{Context, Flight, Session};
-use crate::model::{ArchiveFile, Cut, CutReason, Digest, Failure, Mode, RequestKind, Tokens};
+use super::{Context, Session};
+use crate::model::{ArchiveFile, Cut, CutReason, Digest, Mode, RequestKind, Tokens};
 use crate::opencode::prompt::{FLAT_LABELS, request_kind};
 use crate::opencode::vocabulary::OpenCodeVocabulary;
 use crate::prune::{self, Demand, Plan, Scene};
@@ -16,7 +17,8 @@ pub struct Proposal {
     /// Whether `standing` takes the place of the session's plan, rather than serving this request alone.
     pub(super) replaces_plan: bool,
     pub(super) new: Vec<Cut>,
-    pub(super) refusal: Option<Failure>,
+    /// Present when the provider has refused the request in another form.
+    pub(super) lesson: Option<Lesson>,
     files: Vec<ArchiveFile>,
     root: Digest,
 }
@@ -65,46 +67,6 @@ impl Session {
         proposal
     }
 
-    /// Another form of a request that the provider has refused, if there is one that it may accept.
-    pub fn propose_again(
-        &mut self,
-        request: &Request<'_>,
-        cx: &Context<'_>,
-        refused: &Flight,
-        failure: Failure,
-    ) -> Option<Proposal> {
-        let mut proposal = self.standing(request, cx, Vec::new());
-        proposal.refusal = Some(failure);
-        let has_plan = !self.plan_of(&proposal).is_empty();
-        let was_withheld = has_plan && refused.form == Form::Untouched && self.state.lessons.form.is_none();
-        match failure {
-            _ if !is_ours_to_edit(proposal.kind, request) => return None,
-            Failure::Overflow { .. } | Failure::Reasoning if was_withheld => proposal.form = Form::Whole,
-            Failure::Overflow { prompt, limit } => {
-                let is_pruned = self.plan.last_pruning().is_some();
-                if proposal.form == Form::Untouched || !(is_pruned || (cx.is_in(Mode::Enforce) && cx.prunes_unasked()))
-                {
-                    return None;
-                }
-                let size = self.learn_window(refused, prompt, limit, cx);
-                self.fit(&mut proposal, request, cx, size);
-                proposal.new.first()?;
-            }
-            Failure::Reasoning | Failure::InvalidRequest if refused.is_edited || self.state.intact.is_some() => {
-                if failure == Failure::Reasoning && proposal.form == Form::Whole {
-                    self.state.lessons.binds_reasoning = true;
-                    self.add(&mut proposal, request, cx, prune::without_reasoning);
-                }
-                if proposal.new.is_empty() {
-                    proposal.form = if self.raw_fits(request, cx) { Form::Untouched } else { Form::StubsOnly };
-                }
-                (proposal.form != refused.form || !proposal.new.is_empty()).then_some(())?;
-            }
-            _ => return None,
-        }
-        Some(proposal)
-    }
-
     pub fn writes<'a>(&'a self, proposal: &'a Proposal) -> Option<Writes<'a>> {
         let Proposal { files, new, root, .. } = proposal;
         let standing = self.plan_of(proposal).cuts();
@@ -137,7 +99,7 @@ impl Session {
     }
 
     /// A proposal with no new cut.
-    fn standing(&mut self, request: &Request<'_>, cx: &Context<'_>, forebears: Vec<Vec<Cut>>) -> Proposal {
+    pub(super) fn standing(&mut self, request: &Request<'_>, cx: &Context<'_>, forebears: Vec<Vec<Cut>>) -> Proposal {
         let (kind, root) = (kind_of(request), Plan::root_of(request));
         let mut proposal = Proposal {
             kind,
@@ -145,7 +107,7 @@ impl Session {
             standing: None,
             replaces_plan: false,
             new: Vec::new(),
-            refusal: None,
+            lesson: None,
             files: Vec::new(),
             root,
         };
@@ -163,7 +125,11 @@ impl Session {
         // OpenCode 2 leaves the newest steps out of its compaction request. That is no undo.
         let steps = if kind == RequestKind::Step { self.outline.steps.len() } else { usize::MAX };
         let fits = self.raw_fits(request, cx);
-        let is_wanted = |cut: &Cut| cut.record.reason == CutReason::Cap || cx.may_prune() || !fits;
+        let is_wanted = |cut: &Cut| match cut.record.reason {
+            CutReason::Cap => true,
+            CutReason::Refusal if self.state.withdrawn == Some(cut.record.at) => false,
+            _ => cx.may_prune() || !fits,
+        };
         let holds = |cut: &Cut| cut.steps <= steps && request.starts_with(cut.anchor) && is_wanted(cut);
         let inherited = forebears.into_iter().map(|cuts| cuts.into_iter().filter(holds).collect::<Vec<_>>());
         if let Some(cuts) = inherited.filter(|cuts| !cuts.is_empty()).min_by_key(|cuts| std::cmp::Reverse(cuts.len())) {
@@ -184,7 +150,7 @@ impl Session {
         proposal
     }
 
-    fn add(
+    pub(super) fn add(
         &self,
         proposal: &mut Proposal,
         request: &Request<'_>,
@@ -202,31 +168,16 @@ impl Session {
         }
     }
 
-    fn fit(&self, proposal: &mut Proposal, request: &Request<'_>, cx: &Context<'_>, size: Tokens) {
+    pub(super) fn fit(&self, proposal: &mut Proposal, request: &Request<'_>, cx: &Context<'_>, size: Tokens) {
         let is_flattened = proposal.kind == RequestKind::Compaction && self.outline.steps.is_empty();
         self.add(proposal, request, cx, |scene| {
             if is_flattened { prune::flattened(scene, size, &FLAT_LABELS) } else { prune::squeeze(scene, size) }
         });
     }
 
-    fn raw_fits(&self, request: &Request<'_>, cx: &Context<'_>) -> bool {
+    pub(super) fn raw_fits(&self, request: &Request<'_>, cx: &Context<'_>) -> bool {
         let size = || self.state.lessons.scale.prompt(request.weight()).assumed();
         self.state.window(cx).is_none_or(|window| size() <= window.safe())
-    }
-
-    /// Either our estimate or our idea of the window was wrong. Returns a size that should be accepted.
-    fn learn_window(
-        &mut self,
-        refused: &Flight,
-        prompt: Option<Tokens>,
-        limit: Option<Tokens>,
-        cx: &Context<'_>,
-    ) -> Tokens {
-        let lessons = &mut self.state.lessons;
-        prompt.inspect(|&prompt| lessons.scale.calibrate(refused.weight, prompt));
-        let too_large = lessons.scale.prompt(refused.weight).assumed();
-        lessons.window = Some(limit.unwrap_or(too_large).min(too_large));
-        self.state.window(cx).map_or(too_large, |window| window.safe())
     }
 }
 
@@ -236,6 +187,6 @@ fn kind_of(request: &Request<'_>) -> RequestKind {
     request_kind(&request.head.system, !request.head.tools.is_empty(), &closing)
 }
 
-fn is_ours_to_edit(kind: RequestKind, request: &Request<'_>) -> bool {
+pub(super) fn is_ours_to_edit(kind: RequestKind, request: &Request<'_>) -> bool {
     kind != RequestKind::Title && !request.history_is_on_server()
 }

@@ -3,10 +3,11 @@
 use bytes::Bytes;
 use jiff::SignedDuration;
 
+use super::heal::Lesson;
 use super::saving::Sizes;
 use super::state::{CacheKey, Form, Sent, cache_lifetime};
 use super::{Context, Proposal, Session, facts};
-use crate::model::{Anchor, CacheBreak, Cut, Ending, EstimatedTokens, Failure, Mode, Note, RequestKind, RequestRecord};
+use crate::model::{Anchor, CacheBreak, Cut, Ending, EstimatedTokens, Mode, Note, RequestKind, RequestRecord};
 use crate::prune::{self, Demand, Plan, Scene};
 use crate::wire::request::{Fate, Request, Rewrite};
 
@@ -15,8 +16,8 @@ pub struct Flight {
     pub(super) record: RequestRecord,
     pub(super) form: Form,
     pub(super) is_edited: bool,
-    /// The provider has refused it in one form. If it takes this one, the session keeps to it.
-    pub(super) tries_another_form: bool,
+    /// The provider has refused it in another form.
+    pub(super) lesson: Option<Lesson>,
     pub(super) weight: u64,
     pub(super) history: Anchor,
     pub(super) step: Option<StepFlight>,
@@ -71,7 +72,7 @@ impl Flight {
             record,
             form: Form::Untouched,
             is_edited: false,
-            tries_another_form: false,
+            lesson: None,
             weight: 0,
             history: Anchor::default(),
             step: None,
@@ -85,7 +86,6 @@ impl Flight {
     /// Only the second attempt is recorded, so it takes over what the refused one was the first to carry.
     pub fn give_way_to(&mut self, next: Self) {
         let refused = std::mem::replace(self, next);
-        self.tries_another_form = self.form != refused.form;
         let (record, earlier) = (&mut self.record, refused.record);
         (record.at, record.retry, record.calls) = (earlier.at, earlier.retry, earlier.calls);
         record.cuts.splice(..0, earlier.cuts);
@@ -126,7 +126,7 @@ impl Session {
         let body = request.rewritten(Rewrite { fates, markers: &markers, output_limit });
 
         let sizes = Sizes::of(request, fates, plan);
-        (flight.form, flight.is_edited) = (form, body.is_some());
+        (flight.form, flight.is_edited, flight.lesson) = (form, body.is_some(), proposal.lesson.filter(|_| stored));
         (flight.weight, flight.history) = (sizes.sent, request.whole());
         if kind == RequestKind::Step {
             let mut breaks = self.state.breaks(request, cx);
@@ -218,14 +218,15 @@ impl Session {
 
 fn notes(request: &Request<'_>, cx: &Context<'_>, proposal: &Proposal, stored: bool) -> Vec<Note> {
     let cuts = stored && !proposal.new.is_empty();
-    let is_overflow = matches!(proposal.refusal, Some(Failure::Overflow { .. }));
     let notes = [
         (!stored, Note::StorageFailed),
         (request.history_is_on_server(), Note::HistoryOnServer),
-        (is_overflow, Note::Overflowed),
-        (proposal.refusal.is_some() && !is_overflow, Note::EditRefused),
         (cuts && proposal.kind == RequestKind::Compaction, Note::CompactionFitted),
         (cuts && cx.profile.price.is_none() && cx.settings.pruning.ladder().is_none(), Note::UsualRatios),
     ];
-    notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect()
+    notes
+        .into_iter()
+        .filter_map(|(holds, note)| holds.then_some(note))
+        .chain(proposal.lesson.map(Lesson::note))
+        .collect()
 }

@@ -31,6 +31,8 @@ pub(super) struct State {
     pub intact: Option<u64>,
     pub compacted: bool,
     pub lessons: Lessons,
+    /// When the cut was made that answered a refusal and did not help. It no longer holds.
+    pub withdrawn: Option<Timestamp>,
     pub cut_requested: bool,
     /// The client keeps its own cache warm.
     pub client_warms: bool,

@@ -11,7 +11,7 @@ use crate::opencode::commands::{SIGNATURE, Seal, Typed, is_aside};
 use crate::opencode::prompt::{project_of, request_kind};
 use crate::session::Origin;
 use crate::store::Secret;
-use crate::wire::request::{Fate, PartKind, Request, Scanner, Side};
+use crate::wire::request::{Fate, PartKind, Request, Rewrite, Scanner, Side};
 
 /// What stands for the secret where it is no part of a command, as when the model has read OpenCode's config.
 const HIDDEN: &[u8] = b"(hidden by spanknsave)";
@@ -64,7 +64,8 @@ impl Sieve<'_> {
             return Some(Sifted::Answer(asked));
         }
         let is_changed = fates.iter().any(|fate| *fate != Fate::Kept);
-        is_changed.then(|| Sifted::Forward(self.request.omitting(fates).concat().into()))
+        let body = is_changed.then(|| self.request.rewritten(Rewrite { fates: &fates, ..Rewrite::default() }))??;
+        Some(Sifted::Forward(body.concat().into()))
     }
 
     /// Removes each command, and rewords each history that quotes some. Stops at what we must answer.

@@ -3,11 +3,11 @@
 mod anthropic;
 mod bedrock;
 mod chat;
+mod fates;
 mod gemini;
 mod grammar;
 mod head;
 mod json;
-mod omit;
 mod part;
 mod responses;
 mod rewrite;
@@ -18,6 +18,7 @@ mod splice;
 
 use bytes::Bytes;
 use jiff::SignedDuration;
+use memchr::memmem::Finder;
 
 pub use head::Head;
 pub use json::Malformed;
@@ -51,6 +52,11 @@ impl Request<'_> {
             .map(|value| value.text().unwrap_or_else(|| String::from_utf8_lossy(value.bytes()).into_owned()));
         let first = texts.next().unwrap_or_default();
         texts.fold(first, |all, text| all + "\n" + &text)
+    }
+
+    /// Whether a part is spelled with these bytes somewhere. It decodes nothing.
+    pub fn holds(&self, part: usize, needle: &Finder<'_>) -> bool {
+        self.parts.get(part).is_some_and(|part| needle.find(part.site.span.of(self.body)).is_some())
     }
 
     /// The first `parts` parts, if there are so many.

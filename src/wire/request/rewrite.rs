@@ -1,15 +1,13 @@
 //! Turns neutral edits into splices.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::json::{Raw, Span, quoted};
+use super::json::{Span, quoted};
 use super::part::Marker;
-use super::scan::Message;
 use super::splice::Splices;
-use super::{Part, Request, Side, Size, grammar};
+use super::{Part, Request, Size, grammar};
 use crate::model::Tokens;
 
 /// Anthropic and Bedrock refuse a request with more.
@@ -29,7 +27,7 @@ pub struct Replacement {
     pub text: String,
     pub size: Size,
     /// Encoded once, because it is sent with every later request.
-    literal: Bytes,
+    pub(super) literal: Bytes,
 }
 
 impl Fate {
@@ -63,7 +61,7 @@ pub struct Rewrite<'a> {
 }
 
 impl Rewrite<'_> {
-    fn fate(&self, part: usize) -> &Fate {
+    pub(super) fn fate(&self, part: usize) -> &Fate {
         self.fates.get(part).unwrap_or(&Fate::Kept)
     }
 }
@@ -72,7 +70,7 @@ impl Request<'_> {
     /// The body with `rewrite` made, or `None` if that changes nothing.
     pub fn rewritten(&self, rewrite: Rewrite<'_>) -> Option<Vec<Bytes>> {
         let mut splices = Splices::default();
-        self.splice_parts(rewrite, &mut splices);
+        self.splice_fates(rewrite, &mut splices);
         self.splice_markers(rewrite, &mut splices);
         if let Some(limit) = rewrite.output_limit {
             self.splice_output_limit(limit, &mut splices);
@@ -87,58 +85,6 @@ impl Request<'_> {
         }
         let theirs = self.client_markers(Rewrite::default());
         (MOST_MARKERS + usize::from(theirs.len() > 2)).saturating_sub(theirs.len())
-    }
-
-    pub(super) fn splice_parts(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {
-        let is_gone = |message: &Message| {
-            !message.parts.is_empty() && message.parts.clone().all(|at| *rewrite.fate(at) == Fate::Removed)
-        };
-        let edited = &self.messages[..self.messages.partition_point(|it| it.parts.start < rewrite.fates.len())];
-        let mut start = 0;
-        for run in edited.chunk_by(|a, b| is_gone(a) == is_gone(b)) {
-            if is_gone(&run[0]) {
-                self.drop_messages(start..start + run.len(), splices);
-            } else {
-                let parts = run.iter().flat_map(|message| message.parts.clone());
-                parts.for_each(|at| splice_part(&self.parts[at], rewrite.fate(at), splices));
-            }
-            start += run.len();
-        }
-        if !edited.is_empty() {
-            self.splice_server_ids(rewrite, splices);
-        }
-    }
-
-    fn drop_messages(&self, gone: Range<usize>, splices: &mut Splices) {
-        match self.seam(&gone) {
-            Some(seam) => splices.put(seam, ","),
-            None => {
-                let (first, last) = (&self.messages[gone.start], &self.messages[gone.end - 1]);
-                splices.drop(Span { start: first.span.start, end: last.span.end });
-            }
-        }
-    }
-
-    /// What lies between the blocks of the messages on either side of `gone`, if those have to become one.
-    fn seam(&self, gone: &Range<usize>) -> Option<Span> {
-        let before = self.messages.get(gone.start.checked_sub(1)?)?;
-        let after = self.messages.get(gone.end).filter(|_| grammar::of(self.dialect).roles_must_alternate())?;
-        let side = |message: &Message| Some(self.parts.get(message.parts.start)?.side);
-        let blocks = |message: &Message| Some(Raw::new(self.body, message.span).get(&["content"])?.span);
-        (side(before) == side(after)).then_some(())?;
-        Some(Span { start: blocks(before)?.inside_end().start, end: blocks(after)?.start + 1 })
-    }
-
-    /// OpenAI refuses an item with an id when the reasoning item of its reply is missing.
-    fn splice_server_ids(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {
-        let mut lost_its_reasoning = false;
-        for (at, part) in self.parts.iter().enumerate() {
-            let is_removed = *rewrite.fate(at) == Fate::Removed;
-            if part.is_reasoning() || part.side != Side::Assistant {
-                lost_its_reasoning = part.is_reasoning() && is_removed;
-            }
-            part.site.server_id.filter(|_| lost_its_reasoning && !is_removed).inspect(|id| splices.drop(*id));
-        }
     }
 
     fn splice_markers(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {
@@ -182,24 +128,6 @@ impl Request<'_> {
                 splices.put(whole.inside_end(), format!(",\"{key}\":{}", limit.0));
             }
             (None, None) => {}
-        }
-    }
-}
-
-fn splice_part(part: &Part, fate: &Fate, splices: &mut Splices) {
-    let site = &part.site;
-    match fate {
-        Fate::Kept => {}
-        Fate::Removed => {
-            splices.drop(site.span);
-            site.marker.inspect(|marker| splices.drop(marker.span));
-        }
-        // The last text is the one that may carry a marker.
-        Fate::Replaced(replacement) => {
-            if let Some((last, others)) = site.texts.split_last() {
-                others.iter().for_each(|text| splices.drop(text.element));
-                splices.put(last.value, replacement.literal.clone());
-            }
         }
     }
 }

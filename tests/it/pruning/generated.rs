@@ -168,13 +168,6 @@ fn play(host: Host, story: &Story) {
     a_warm_parse_equals_a_cold_one(&agent);
     let notes = agent.notes();
     assert!(notes.iter().all(|note| matches!(note, Note::CompactionFitted | Note::Overflowed)), "{notes:?}");
-    eprintln!(
-        "STAT {host:?} {} {} cuts {} refusals {}",
-        story.preset,
-        story.is_cramped,
-        agent.cuts().len(),
-        agent.refusals().len()
-    );
 }
 
 fn act(agent: &mut Agent, event: &Event, label: &str) {

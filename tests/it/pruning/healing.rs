@@ -123,3 +123,21 @@ fn a_refusal_of_an_untouched_request_is_not_retried() {
     assert_eq!(agent.hears("Hello.").history.clone().post(&agent.proxy).send().status, 400);
     assert_eq!(agent.refusals().len(), 1);
 }
+
+#[test]
+fn an_error_that_only_sounds_like_an_overflow_leaves_no_trace() {
+    let errors: [fn(&Prompt) -> _; 2] = [
+        |_| Some("the number of images exceeds the limit of 20"),
+        |_| Some("an image exceeds the limit of 5242880 bytes"),
+    ];
+    for error in errors {
+        let mut agent = Agent::on(Host::Claude).settings(json!({"compaction": {"preset": "light"}})).start();
+        agent.history.user(filler("prompt", 600)).work(2);
+        agent.provider().whim = error;
+        assert_eq!(agent.history.post(&agent.proxy).send().status, 400);
+
+        agent.provider().whim = |_| None;
+
+        assert!(agent.works(1).was_untouched() && agent.restart().works(15).was_untouched());
+    }
+}

@@ -42,23 +42,18 @@ fn the_ladder_is_climbed_only_as_far_as_the_target_demands() {
 
 #[test]
 fn old_logs_are_folded_when_they_alone_would_fill_the_window() {
-    let custom = json!({"triggerPercent": 6, "targetPercent": 3, "recentToolTokens": 1_000});
+    let custom = json!({"triggerPercent": 3, "targetPercent": 2, "recentToolTokens": 1_000});
     let mut agent = Agent::on(Host::Claude)
         .settings(json!({"compaction": {"preset": "custom", "custom": custom, "summaries": "never"}}))
         .start();
     agent.hears("Work.");
-    for _ in 0..12 {
+    for _ in 0..9 {
         agent.history.work(25);
-        let t = agent.sends().tokens();
-        eprintln!(
-            "{t} {:?} {}",
-            agent.cuts().last().map(|c| (c.before, c.after, c.stages.clone())),
-            agent.seen().shows("older calls")
-        );
+        agent.sends();
     }
 
     assert!(agent.cuts().iter().flat_map(|cut| &cut.stages).any(|(stage, _)| *stage == Stage::PrefixSummary));
-    assert!(agent.seen().shows("older calls") && agent.seen().tokens() < 12_000);
+    assert!(agent.seen().shows("older calls") && agent.seen().tokens() < 6_500);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::json;
 use spanknsave::model::Note;
 
 use super::{eager, output_of};
-use crate::support::history::{Step, Tool, filler};
+use crate::support::history::{Entry, Step, Tool, filler};
 use crate::support::{Agent, Host};
 
 fn dropped(agent: &Agent) -> Vec<usize> {
@@ -29,7 +29,8 @@ fn claude_is_edited_only_where_a_turn_begins() {
 fn a_reply_that_held_only_reasoning_leaves_no_gap() {
     for host in [Host::UnforgivingClaude, Host::BoundBedrock] {
         let mut agent = eager(host).start();
-        agent.hears("Work.").works(20).takes(Step::default().thinking("Cut short by the output limit."));
+        agent.hears("Work.").works(20).history.push(Entry::System("The tools changed.".into()));
+        agent.takes(Step::default().thinking("Cut short by the output limit."));
 
         assert!(!agent.hears("Go on.").works(2).seen().shows("Cut short"));
         assert_eq!(agent.refusals(), [""; 0]);

@@ -131,7 +131,7 @@ impl View<'_> {
         for entry in &self.history.entries {
             let is_there = match entry {
                 Entry::User(text) | Entry::Client(text) => sent.any(|block| block.text == *text),
-                Entry::System(text) => sent.any(|block| block.text.contains(text)),
+                Entry::System(text) => self.seen.shows(text),
                 Entry::Image(_) | Entry::Pdf(_) => sent.any(|block| block.has_file),
                 Entry::Step(_) => true,
             };

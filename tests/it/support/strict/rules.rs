@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
 use spanknsave::model::Dialect;
 
 use super::{Block, Kind, Prompt, Role};
@@ -19,7 +18,7 @@ pub fn check(host: Host, prompt: &Prompt) -> Result<()> {
     output_limit(host, prompt)?;
     match host.dialect() {
         Dialect::Anthropic => claude(prompt),
-        Dialect::Responses => responses(conversation),
+        Dialect::Responses => unique_ids(prompt).and_then(|()| responses(conversation)),
         Dialect::Chat => chat(host, prompt),
         Dialect::Gemini => gemini(prompt),
         Dialect::Bedrock => bedrock(prompt),
@@ -79,9 +78,14 @@ fn output_limit(host: Host, prompt: &Prompt) -> Result<()> {
     Ok(())
 }
 
-fn claude(prompt: &Prompt) -> Result<()> {
+fn unique_ids(prompt: &Prompt) -> Result<()> {
     let mut ids = HashSet::new();
-    ensure!(prompt.of_kind(Kind::Call).all(|call| ids.insert(&call.id)), "tool_use ids must be unique");
+    ensure!(prompt.of_kind(Kind::Call).all(|call| ids.insert(&call.id)), "the ids of calls must be unique");
+    Ok(())
+}
+
+fn claude(prompt: &Prompt) -> Result<()> {
+    unique_ids(prompt)?;
     for (at, _) in prompt.roles.iter().enumerate().filter(|(_, role)| *role == "system") {
         let follows_a_user = at > 0 && prompt.roles[at - 1] == "user";
         ensure!(
@@ -93,11 +97,6 @@ fn claude(prompt: &Prompt) -> Result<()> {
 }
 
 fn responses(conversation: &[Block]) -> Result<()> {
-    let mut ids = HashSet::new();
-    ensure!(
-        conversation.iter().filter(|it| it.kind == Kind::Call).all(|call| ids.insert(&call.id)),
-        "duplicate call_id"
-    );
     let seals: HashSet<&str> = conversation.iter().filter_map(|block| block.seal.as_deref()).collect();
     for (at, block) in conversation.iter().enumerate() {
         let needs = block.item_id.as_ref().and_then(|id| id.split_once('/')).map_or("", |(_, seal)| seal);
@@ -136,7 +135,7 @@ fn chat(host: Host, prompt: &Prompt) -> Result<()> {
     match host {
         Host::Mistral => ensure!(!prompt.roles.windows(2).any(|pair| pair == ["tool", "user"]), "user after tool"),
         Host::GeminiChat => thought_signatures(prompt)?,
-        Host::OpenRouter => claude(&Prompt { json: Value::Null, blocks: prompt.blocks.clone(), roles: Vec::new() })?,
+        Host::OpenRouter => unique_ids(prompt)?,
         _ => {}
     }
     Ok(())
