@@ -17,6 +17,8 @@ pub struct Cut {
     pub checkpoints: Vec<usize>,
     /// The earlier checkpoint at which this cut started, so that its first request can read the cache up to there.
     pub started_at: usize,
+    /// The calls before this step have only an index. They never get a line each again.
+    pub folded_before: usize,
     /// The model's summary, if a notice of this cut holds one.
     pub summary: Option<Summary>,
     /// The folder below the archive that holds what this cut removed.

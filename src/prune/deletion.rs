@@ -33,6 +33,7 @@ pub fn draft<'a>(scene: Scene<'a>, mut selection: Selection, folds_before: usize
 
     let mut draft = Draft::new(scene);
     draft.checkpoints = scene.plan.checkpoints().to_vec();
+    draft.folded_before = draft.folded_before.max(folds_before);
     selection.picks.iter().for_each(|pick| draft.edit(pick.part, Change::Remove, pick.stage));
     // An earlier notice of this kind goes with the result that it was added to, so then the whole turn is listed.
     let loses_a_notice = selection.picks.iter().any(|pick| matches!(scene.plan.fate(pick.part), Fate::Replaced(_)));
@@ -40,7 +41,7 @@ pub fn draft<'a>(scene: Scene<'a>, mut selection: Selection, folds_before: usize
         if loses_a_notice { scene.outline.steps.partition_point(|step| step.turn < newest.turn) } else { first };
     let is_listed = |call: &&Call| (first..=last).contains(&call.step) && draft.is_removed(call.result);
     let gone: Vec<&Call> = scene.outline.calls.iter().filter(is_listed).collect();
-    let (old, recent) = gone.split_at(gone.partition_point(|call| call.step < folds_before));
+    let (old, recent) = gone.split_at(gone.partition_point(|call| call.step < draft.folded_before));
     let names = Names::lost(&scene, &draft, first..last + 1);
     let notice = notice::Batch { scene: &scene, draft: &draft, names: &names, old, recent, summary: None }.text();
     draft.edit(host, Change::Annotate(format!("{}\n\n{notice}", draft.text(host))), Stage::ToolsOld);

@@ -11,13 +11,15 @@ pub struct Draft<'a> {
     scene: Scene<'a>,
     edits: BTreeMap<usize, (Change, Stage)>,
     pub start: usize,
+    pub folded_before: usize,
     pub checkpoints: Vec<usize>,
     pub summary: Option<Summary>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(scene: Scene<'a>) -> Self {
-        Self { scene, edits: BTreeMap::new(), start: 0, checkpoints: Vec::new(), summary: None }
+        let folded_before = scene.plan.last_pruning().map_or(0, |cut| cut.folded_before);
+        Self { scene, edits: BTreeMap::new(), start: 0, folded_before, checkpoints: Vec::new(), summary: None }
     }
 
     /// An edit that the plan already has is no edit.
@@ -100,6 +102,7 @@ impl<'a> Draft<'a> {
             edits: self.edits.into_iter().map(|(part, (change, _))| Edit { part, change }).collect(),
             checkpoints: self.checkpoints,
             started_at: self.start,
+            folded_before: self.folded_before,
             summary: self.summary,
             folder: scene.folder(),
         }

@@ -19,8 +19,10 @@ const HEAVY_CARRIER: u64 = 1_500;
 
 /// `None` when there is no call to carry a notice.
 pub fn draft<'a>(scene: Scene<'a>, depth: Depth, selection: &Selection, start: usize) -> Option<Draft<'a>> {
-    let mut layout = Layout { scene, depth, draft: Draft::new(scene) };
-    layout.draft.start = start;
+    let mut draft = Draft::new(scene);
+    (draft.start, draft.folded_before) = (start, draft.folded_before.max(depth.folds_before));
+    let depth = Depth { folds_before: draft.folded_before, ..depth };
+    let mut layout = Layout { scene, depth, draft };
     for pick in selection.picks.iter().filter(|pick| pick.step >= start) {
         let change = match pick.stage {
             Stage::AssistantRuns => Change::Shorten(shorten::opening(&scene.request.text(pick.part), ANSWER_OPENING)),

@@ -23,6 +23,7 @@ fn cut_in(folder: &str) -> Cut {
         steps: 12,
         checkpoints: vec![2],
         started_at: 0,
+        folded_before: 0,
         summary: None,
         edits,
         folder: folder.into(),

@@ -41,7 +41,7 @@ fn the_ladder_is_climbed_only_as_far_as_the_target_demands() {
 }
 
 #[test]
-fn old_logs_are_folded_when_they_alone_would_fill_the_window() {
+fn old_logs_are_folded_for_good_when_they_alone_would_fill_the_window() {
     let custom = json!({"triggerPercent": 3, "targetPercent": 2, "recentToolTokens": 1_000});
     let mut agent = Agent::on(Host::Claude)
         .settings(json!({"compaction": {"preset": "custom", "custom": custom, "summaries": "never"}}))
@@ -49,11 +49,11 @@ fn old_logs_are_folded_when_they_alone_would_fill_the_window() {
     agent.hears("Work.");
     for _ in 0..9 {
         agent.history.work(25);
-        agent.sends();
+        assert!(agent.sends().tokens() < 7_000);
     }
 
     assert!(agent.cuts().iter().flat_map(|cut| &cut.stages).any(|(stage, _)| *stage == Stage::PrefixSummary));
-    assert!(agent.seen().shows("older calls") && agent.seen().tokens() < 6_500);
+    assert!(agent.seen().shows("older calls"));
 }
 
 #[test]
