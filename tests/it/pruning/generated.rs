@@ -16,8 +16,6 @@ use crate::support::{Agent, Host};
 
 const WINDOW: u64 = 44_000;
 const CRAMPED_WINDOW: u64 = 18_000;
-/// Where OpenCode 1 and 2 compact in that window.
-const FULL: [u64; 2] = [36_000, 28_000];
 
 #[derive(Clone, Debug)]
 struct Story {
@@ -100,8 +98,10 @@ stories_on! {
 
 fn check(host: Host) {
     let mut config = Config { failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
+    let seed = if let RngSeed::Fixed(seed) = config.rng_seed { seed } else { 0 };
+    config.rng_seed = RngSeed::Fixed(seed.wrapping_add(host as u64));
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        (config.cases, config.rng_seed) = (2, RngSeed::Fixed(host as u64));
+        config.cases = 2;
     }
     let outcome = TestRunner::new(config).run(&stories(), |story| {
         play(host, &story);
@@ -228,7 +228,8 @@ fn act(agent: &mut Agent, event: &Event, label: &str) {
 /// A step, after OpenCode's compaction if that is due.
 fn take(agent: &mut Agent, step: Step) {
     let size = agent.provider().visits.last().map_or(0, |visit| visit.bill.prompt());
-    if size >= FULL[agent.history.line as usize - 1] {
+    let reserve = if agent.history.line == Line::One { 8_000 } else { 16_000 };
+    if size >= WINDOW - reserve {
         if agent.history.host == Host::Mistral || matches!(agent.history.entries.last(), Some(Entry::System(_))) {
             agent.history.answer(format!("Done at {}.", agent.history.steps));
         }
