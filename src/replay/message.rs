@@ -24,6 +24,13 @@ pub struct Message {
     pub results_of: Option<usize>,
 }
 
+/// Whether signed or encrypted reasoning is sent back. Only the model that sealed it takes it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Seals {
+    Kept,
+    Dropped,
+}
+
 #[derive(Default)]
 struct Blocks {
     json: Vec<String>,
@@ -46,10 +53,10 @@ impl Message {
         blocks.into_message("assistant", None)
     }
 
-    pub fn answer(step: &Step) -> Option<Self> {
+    pub fn answer(step: &Step, seals: Seals) -> Option<Self> {
         let mut blocks = Blocks::default();
         for reasoning in &step.reasoning {
-            let signature = "A".repeat(reasoning.sealed);
+            let signature = "A".repeat(if seals == Seals::Kept { reasoning.sealed } else { 0 });
             let size = Size::of_text(reasoning.text.as_bytes()).larger(Size::of_sealed(signature.as_bytes()));
             blocks
                 .add(json!({"type": "thinking", "thinking": reasoning.text, "signature": signature}).to_string(), size);

@@ -23,6 +23,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 pub use input::{Input, Unreadable};
+use message::Seals;
 pub use route::ModelId;
 use route::Route;
 use run::Script;
@@ -88,14 +89,20 @@ impl<'a> Replayer<'a> {
     }
 
     pub fn replay(&self, transcript: &Transcript) -> Result<Replayed, Malformed> {
-        let events = timeline::events(transcript);
+        let events = timeline::events(transcript, Seals::Kept);
         let sizing = Sizing::fit(&events, transcript.line);
         let script = Script { transcript, events: &events, sizing: &sizing, archive: &self.archive };
         let routes = Route::recorded(transcript, &events, &self.observing, |id| self.profile(id));
-        let supposed = self.model.as_ref().map(|id| Route::supposed(id, self.profile(id), transcript, &self.observing));
-        let models = supposed.as_ref().map_or(Models::Recorded(&routes), Models::Supposed);
-
         let recorded = recorded::play(&script, &routes, &self.observing)?;
+
+        let supposed = self.model.as_ref().map(|id| {
+            let route = Route::supposed(id, self.profile(id), transcript, &self.observing);
+            (route, timeline::events(transcript, Seals::Dropped), sizing.for_another_model())
+        });
+        let (script, models) = match &supposed {
+            Some((route, events, sizing)) => (Script { events, sizing, ..script }, Models::Supposed(route)),
+            None => (script, Models::Recorded(&routes)),
+        };
         let direct = Totals::of(&simulated::play(&script, models, &self.observing)?);
         let runs = self.enforcing.par_iter().map(|it| Ok((it.pruning.preset, simulated::play(&script, models, it)?)));
         let runs: Vec<_> = runs.collect::<Result<_, Malformed>>()?;

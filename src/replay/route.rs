@@ -15,7 +15,7 @@ use crate::session::Origin;
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 /// A cache that is still there after such a pause was asked to last an hour.
-const TELLING_PAUSES: Range<SignedDuration> = SignedDuration::from_mins(10)..HOUR;
+const TELLING_PAUSES: Range<SignedDuration> = SignedDuration::from_mins(7)..HOUR;
 
 /// A model at a provider, written `PROVIDER/MODEL`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -121,8 +121,6 @@ impl std::fmt::Display for ModelId {
 }
 
 fn cache_lasted_an_hour(events: &[Event<'_>]) -> bool {
-    let reuses = events.iter().filter_map(|event| if let Event::Ask(ask) = event { ask.reuse } else { None });
-    let (hits, misses): (Vec<_>, Vec<_>) =
-        reuses.filter(|reuse| TELLING_PAUSES.contains(&reuse.pause)).partition(|reuse| reuse.share >= 1.0);
-    hits.len() > misses.len()
+    let mut reuses = events.iter().filter_map(|event| if let Event::Ask(ask) = event { ask.reuse } else { None });
+    reuses.any(|reuse| TELLING_PAUSES.contains(&reuse.pause) && reuse.share >= 1.0)
 }

@@ -18,6 +18,7 @@ const BYTES_PER_TOKEN: (f64, f64) = (1.5, 6.0);
 /// A first prompt that claims more is not to be believed, and filler is made in memory.
 const LARGEST_HEAD: Tokens = Tokens(500_000);
 
+#[derive(Clone)]
 pub struct Sizing {
     bytes_per_token: f64,
     /// The system text and tool definitions.
@@ -58,6 +59,12 @@ impl Sizing {
         let bytes_per_token = fitted.unwrap_or(USUAL_BYTES_PER_TOKEN);
         let head = Tokens((first_tokens - first_weight / bytes_per_token) as u64).min(LARGEST_HEAD);
         Self { bytes_per_token, head, heaviest, compacted }
+    }
+
+    /// The same text as another model might count it. What was fitted is the recorded model's tokenizer.
+    pub fn for_another_model(&self) -> Self {
+        let head = self.head.scaled(self.bytes_per_token / USUAL_BYTES_PER_TOKEN);
+        Self { bytes_per_token: USUAL_BYTES_PER_TOKEN, head, ..self.clone() }
     }
 
     pub fn tokens(&self, weight: u64) -> Tokens {

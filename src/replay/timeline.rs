@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::message::Message;
+use super::message::{Message, Seals};
 use crate::model::Tokens;
 use crate::opencode::history::{Compaction, Entry, Exchange, Step, Transcript};
 
@@ -40,7 +40,7 @@ pub struct Reuse {
     pub share: f64,
 }
 
-pub fn events(transcript: &Transcript) -> Vec<Event<'_>> {
+pub fn events(transcript: &Transcript, seals: Seals) -> Vec<Event<'_>> {
     let (mut events, mut clearings) = (Vec::new(), clearings(transcript));
     let (mut at, mut previous, mut setup) = (Timestamp::MIN, None, None);
     let add = |message: Option<Message>| message.map(|message| Event::Add(Arc::new(message)));
@@ -64,7 +64,7 @@ pub fn events(transcript: &Transcript) -> Vec<Event<'_>> {
                     events.push(Event::Ask(Ask { step, at, reuse, agent, effort }));
                     previous = is_metered.then_some(&step.exchange).or(previous);
                 }
-                events.extend(add(Message::answer(step)));
+                events.extend(add(Message::answer(step, seals)));
                 events.extend(add(Message::results(number, step, at)));
             }
         }

@@ -18,6 +18,7 @@ mod plan;
 mod pruning;
 mod real_adoption;
 mod refusals;
+mod replay;
 mod reports;
 mod run;
 mod setup;

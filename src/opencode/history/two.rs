@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::fields::{Counts, Text, Times, UNFINISHED_RESULT, longest_string, parse, type_of};
 use super::{Compaction, Entry, Exchange, Reasoning, Spent, Step, ToolCall, Transcript};
-use crate::model::{Ending, Usage};
+use crate::model::{Ending, NanoUsd, Usage};
 
 #[derive(Deserialize)]
 struct Prompt {
@@ -118,9 +118,9 @@ pub fn unlisted(transcript: &Transcript, total: Spent) -> Option<Spent> {
             reasoning: all.reasoning - spent.usage.reasoning,
             ..all
         },
-        cost: cost - spent.cost,
+        cost: (cost - spent.cost).max(NanoUsd::ZERO),
     };
-    Some(transcript.exchanges().fold(total, less)).filter(|rest| rest.reported().is_some() && rest.cost.0 >= 0)
+    Some(transcript.exchanges().fold(total, less)).filter(|rest| rest.reported().is_some())
 }
 
 impl Answer<'_> {
