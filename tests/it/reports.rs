@@ -82,6 +82,17 @@ fn a_report_goes_to_a_project_that_has_an_opencode_folder() {
 }
 
 #[test]
+fn a_report_that_moves_to_the_project_leaves_no_stale_copy() {
+    let home = Home::default();
+    assert_eq!(reports_from(&home, &home.folder("app")), in_state());
+
+    home.folder("app/.opencode");
+    idle(&home, "ses", 0);
+
+    assert_eq!(reports(&home), [Path::new("app/.opencode/spank-n-save/reports/spanknsave-ses.json")]);
+}
+
+#[test]
 fn an_opencode_folder_is_never_created() {
     for settings in [json!({}), json!({ "reportDirectory": ".opencode/reports" })] {
         let home = Home::with(&settings);

@@ -22,6 +22,7 @@ macro_rules! on_both_lines {
 mod commands;
 mod compaction;
 mod long_task;
+mod patch;
 mod routes;
 mod task;
 mod wording;

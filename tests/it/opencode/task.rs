@@ -49,7 +49,8 @@ impl Task {
             None => {
                 let mut calls = vec![self.tools.shell(&format!("sh check.sh {step}"))];
                 calls.extend((step % 4 == 2).then(|| self.tools.read(&format!("missing-{step}.txt"))));
-                return Reply { text: format!("Now check {step}."), ..Reply::calls(calls) };
+                let reasoning = Some(format!("Check {step} comes next."));
+                return Reply { reasoning, text: format!("Now check {step}."), ..Reply::calls(calls) };
             }
             Some(0) => {
                 archive_path(&everything(), "").map(|folder| ("grep", json!({"pattern": NEEDLE, "path": folder})))
@@ -76,6 +77,9 @@ impl Task {
         assert!(steps[1].last_message().contains(&long_line()), "{route}: the first output never arrived whole");
         assert!(!pruned.contains(&long_line()), "{route}: the first output is still sent");
         assert!(pruned.contains(output(self.checks - 1).trim_end()), "{route}: the newest output is not whole");
+        for (check, next) in steps[1..=self.checks].iter().enumerate() {
+            assert!(next.text().contains(&format!("Check {check} comes next.")), "{route}: reasoning is gone");
+        }
         assert!(steps.iter().all(|step| step.text().contains(PROMPT)), "{route}: the user's words are gone");
 
         assert!(after_grep.last_message().contains(&format!("{NEEDLE} and so on")), "{}", after_grep.last_message());

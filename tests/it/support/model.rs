@@ -9,6 +9,7 @@ use super::{Answer, Received, Upstream};
 /// What the model says in one step.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
+    pub reasoning: Option<String>,
     pub text: String,
     /// Each tool's name and arguments.
     pub calls: Vec<(&'static str, Value)>,
@@ -17,6 +18,9 @@ pub struct Reply {
 }
 
 pub const OUTPUT_TOKENS: usize = 20;
+
+const SUMMARY: &str =
+    "Decisions: none so far. Files and symbols: only logs. Next step: go on until all have been seen.";
 
 impl Reply {
     pub fn text(text: impl Into<String>) -> Self {
@@ -28,7 +32,7 @@ impl Reply {
     }
 }
 
-/// `script` answers the requests for a step or a compaction. All others, such as those for a title, get two words.
+/// `script` answers the requests for a step or a compaction. A title, and any other question, gets two words.
 pub fn model(mut script: impl FnMut(&Received) -> Reply + Send + 'static) -> Upstream {
     let (mut serial, mut cache) = (0, HashMap::new());
     Upstream::new(move |request| {
@@ -45,10 +49,13 @@ pub fn model(mut script: impl FnMut(&Received) -> Reply + Send + 'static) -> Ups
         let (reply, cached) = if request.is_step() || request.is_compaction() {
             let before = cache.insert(request.session().to_owned(), prompt);
             (script(request), before.filter(|&before| before <= prompt).unwrap_or(0))
+        } else if request.is_the_proxys_own() {
+            (Reply::text(SUMMARY), prompt)
         } else {
             (Reply::text("Two words"), 0)
         };
-        let response = Response { output: OUTPUT_TOKENS + reply.extra_output, reply, serial, prompt, cached };
+        let (output, is_openrouter) = (OUTPUT_TOKENS + reply.extra_output, path.starts_with("/openrouter/"));
+        let response = Response { output, is_openrouter, reply, serial, prompt, cached };
         Answer::ok(String::from_iter(events(&response).iter().map(frame))).header("content-type", "text/event-stream")
     })
 }
@@ -103,6 +110,7 @@ struct Response {
     prompt: usize,
     cached: usize,
     output: usize,
+    is_openrouter: bool,
 }
 
 impl Response {
@@ -111,15 +119,23 @@ impl Response {
             "cache_creation_input_tokens": self.prompt - self.cached});
         let mut events = vec![json!({"type": "message_start", "message": {"id": self.id("msg", 0), "type": "message",
             "role": "assistant", "model": "mock", "content": [], "usage": usage}})];
-        let text =
-            self.text().map(|text| (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text})));
+        let thinking = self.reply.reasoning.iter().map(|thinking| {
+            let signature = json!({"type": "signature_delta", "signature": self.id("signature", 0)});
+            let deltas = vec![json!({"type": "thinking_delta", "thinking": thinking}), signature];
+            (json!({"type": "thinking", "thinking": "", "signature": ""}), deltas)
+        });
+        let text = self
+            .text()
+            .map(|text| (json!({"type": "text", "text": ""}), vec![json!({"type": "text_delta", "text": text})]));
         let calls = self.calls().map(|(index, name, arguments)| {
             let block = json!({"type": "tool_use", "id": self.id("toolu", index), "name": name, "input": {}});
-            (block, json!({"type": "input_json_delta", "partial_json": arguments.to_string()}))
+            (block, vec![json!({"type": "input_json_delta", "partial_json": arguments.to_string()})])
         });
-        for (index, (block, delta)) in text.into_iter().chain(calls).enumerate() {
+        for (index, (block, deltas)) in thinking.chain(text).chain(calls).enumerate() {
             events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-            events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+            events.extend(
+                deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+            );
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
         let stop = json!({"stop_reason": if self.reply.calls.is_empty() { "end_turn" } else { "tool_use" }});
@@ -133,6 +149,12 @@ impl Response {
             "status": "in_progress", "output": []});
         let mut events = vec![json!({"type": "response.created", "response": response})];
         // Each item, the member that is empty while it opens, and the event that fills it.
+        let reasoning = self.reply.reasoning.iter().map(|text| {
+            let item = json!({"type": "reasoning", "id": self.id("rs", 0), "encrypted_content": self.id("sealed", 0),
+                "summary": [{"type": "summary_text", "text": text}]});
+            let delta = json!({"type": "response.reasoning_summary_text.delta", "summary_index": 0, "delta": text});
+            (item, ("summary", json!([])), delta)
+        });
         let text = self.text().map(|text| {
             let item = json!({"type": "message", "id": self.id("msg", 0), "role": "assistant",
                 "content": [{"type": "output_text", "text": text, "annotations": []}]});
@@ -148,7 +170,7 @@ impl Response {
             let delta = json!({"type": "response.function_call_arguments.delta", "delta": arguments.to_string()});
             (item, ("arguments", json!("")), delta)
         });
-        for (index, (item, (member, empty), mut delta)) in text.into_iter().chain(calls).enumerate() {
+        for (index, (item, (member, empty), mut delta)) in reasoning.chain(text).chain(calls).enumerate() {
             let mut opened = item.clone();
             opened[member] = empty;
             (delta["output_index"], delta["item_id"]) = (json!(index), item["id"].clone());
@@ -173,7 +195,17 @@ impl Response {
             json!({"tool_calls": [{"index": index, "id": self.id("call", index), "type": "function",
                 "function": {"name": name, "arguments": arguments.to_string()}}]})
         });
-        let deltas = [json!({"role": "assistant", "content": self.text()})].into_iter().chain(calls);
+        // OpenRouter has its own members for reasoning, which OpenCode sends back only if they are signed.
+        let reasoning = &self.reply.reasoning;
+        let details = Vec::from_iter(reasoning.iter().map(|text| {
+            json!({"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0, "text": text,
+                "signature": self.id("signature", 0)})
+        }));
+        let mut opening = json!({"role": "assistant", "reasoning_content": reasoning});
+        if self.is_openrouter {
+            opening = json!({"role": "assistant", "reasoning": reasoning, "reasoning_details": details});
+        }
+        let deltas = [opening, json!({"content": self.text()})].into_iter().chain(calls);
         let mut events = Vec::from_iter(deltas.map(|delta| chunk(json!([{"index": 0, "delta": delta}]), Value::Null)));
         let stop = if self.reply.calls.is_empty() { "stop" } else { "tool_calls" };
         let usage = json!({"prompt_tokens": self.prompt, "prompt_tokens_details": {"cached_tokens": self.cached},
@@ -191,7 +223,8 @@ impl Response {
             }
             part
         });
-        let parts = Vec::from_iter(self.text().map(|text| json!({"text": text})).into_iter().chain(calls));
+        let thought = self.reply.reasoning.iter().map(|text| json!({"text": text, "thought": true}));
+        let parts = Vec::from_iter(thought.chain(self.text().map(|text| json!({"text": text}))).chain(calls));
         let usage = json!({"promptTokenCount": self.prompt, "cachedContentTokenCount": self.cached,
             "candidatesTokenCount": self.output, "totalTokenCount": self.prompt + self.output});
         let candidate = json!({"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"});
