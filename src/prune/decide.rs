@@ -3,12 +3,15 @@
 use super::keep::RECENT_STEPS;
 use super::select::{Depth, Selection, select};
 use super::timing::Offer;
-use super::{Cache, Scene, deletion, layout, tune};
+use super::{Cache, Scene, deletion, layout};
 use crate::model::{Cut, CutReason, Ladder, ReasoningBinding};
 
 /// The least share of the prompt that is worth a cut. It keeps cuts rare where a rewrite costs little or nothing.
 const SMALLEST_BATCH: f64 = 0.05;
 const SMALLEST_BATCH_WITHOUT_CACHE: f64 = 0.15;
+
+/// Removed calls among this many steps get a line each. Older ones go into an index, at a tenth of the size.
+const LOGGED_STEPS: usize = 2 * RECENT_STEPS;
 
 /// Why a cut is wanted, beyond what the planner sees for itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,7 +31,7 @@ pub fn decide(scene: Scene<'_>, demand: Demand) -> Option<Cut> {
         .or_else(|| by_price(scene, weight))?;
 
     let draft = if scene.reasoning_is_at_stake() {
-        deletion::draft(scene, selection, depth.folds_before)?
+        deletion::draft(scene, selection, depth)?
     } else {
         layout::draft(scene, depth, &selection, start)?
     };
@@ -132,7 +135,7 @@ fn by_price(scene: Scene<'_>, weight: u64) -> Option<Choice> {
     let depth = usual_depth(&scene);
     let mut selection = select(scene, depth);
     if scene.reasoning_is_at_stake() {
-        deletion::narrow(&scene, &mut selection);
+        deletion::narrow(&scene, depth, &mut selection);
     }
     let (reason, offer, smallest) = match scene.cache {
         Cache::Warm { .. } => (CutReason::CarryingCost, Offer::due(&scene, &selection)?, SMALLEST_BATCH),
@@ -157,8 +160,8 @@ fn usual_depth(scene: &Scene<'_>) -> Depth {
         None => Depth {
             recent: steps.saturating_sub(RECENT_STEPS),
             strips_reasoning: true,
-            shortens_before: steps.saturating_sub(tune("ANS", 40.0) as usize),
-            folds_before: steps.saturating_sub(tune("FOLD", 40.0) as usize),
+            shortens_before: steps.saturating_sub(RECENT_STEPS),
+            folds_before: steps.saturating_sub(LOGGED_STEPS),
             ..named
         },
     }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::tune;
 use super::{Call, Scene};
 use crate::model::ToolKind;
 
@@ -11,6 +10,14 @@ pub const RECENT_STEPS: usize = 10;
 
 /// How far back we look to see how much a session edits, and how much it fetches back.
 const HABIT_STEPS: usize = 40;
+
+/// How many steps 1,000 tokens of a file stay in a session that edits at every step. It sets the balance between the
+/// bill and rereads: a tenth less saves about one point more, and costs about half a point of rereads.
+const STAY: f64 = 82.0;
+
+/// What the model has fetched back stays at least this long, and each such call widens every stay by a share.
+const FETCHED_BACK_STAY: f64 = 30.0;
+const WIDENING: f64 = 0.05;
 
 pub struct Keeper<'a> {
     scene: Scene<'a>,
@@ -37,8 +44,7 @@ impl<'a> Keeper<'a> {
         let lately = || calls.iter().rev().take_while(|call| call.step + span >= scene.steps());
         let edits = lately().filter(|call| call.changes_files()).count();
         let fetches = lately().filter(|call| scene.plan.is_fetch_back(scene.outline, call)).count();
-        let habit = ((edits + 1) as f64 / span as f64).min(1.0).powf(tune("EP", 0.5))
-            * (1.0 + fetches as f64 * tune("FW", 0.1)).min(2.0);
+        let habit = ((edits + 1) as f64 / span as f64).min(1.0).sqrt() * (1.0 + fetches as f64 * WIDENING).min(2.0);
         Self { scene, newest: newest.flatten().collect(), habit }
     }
 
@@ -54,25 +60,24 @@ impl<'a> Keeper<'a> {
 
     /// For how many steps a call has outstayed its use; negative while it is in the working set.
     ///
-    /// The chance that an edit quotes from a call falls with the call's age and with the time since its file was last
-    /// used. It rises with the share of its lines that no later call shows and with how much the session edits, and
-    /// more slowly than the call's size. `reach` stretches or shrinks every stay.
+    /// In recorded sessions, the chance that an edit quotes from a call falls with the call's age, and less with the
+    /// time since its file was last used. It rises with the share of its lines that no later call shows and with how
+    /// much the session edits, but more slowly than the call's size. `reach` stretches or shrinks every stay.
     pub fn overdue(&self, call: &Call, reach: f64) -> f64 {
+        let Scene { outline, plan, scale, .. } = self.scene;
         let age = (self.scene.steps() - call.step) as f64;
-        let idle = (self.scene.steps() - self.scene.outline.last_use(call)) as f64;
-        let tokens = self.scene.scale.tokens(self.scene.weight(call.part) + self.scene.weight(call.result)).as_f64();
-        let mut stay = tune("K", 100.0) * self.habit * call.own_share() / (tokens / 1000.0).powf(tune("SP", 0.33));
-        match call.action.kind {
-            ToolKind::SubAgent if !call.action.failed => stay = tune("SUB", 30.0),
-            _ if call.action.failed || call.action.files.is_empty() => stay = 0.0,
-            ToolKind::Shell => stay *= tune("SH", 0.5),
-            _ => {}
-        }
-        if self.scene.plan.is_fetch_back(self.scene.outline, call) && !call.repeated_later {
-            stay = (tune("FB", 1.5) * stay).max(HABIT_STEPS as f64 * call.own_share() * tune("FM", 1.0));
-        }
-        let staleness = age.powf(tune("AP", 0.5)) * idle.powf(1.0 - tune("AP", 0.5));
-        staleness - stay * reach
+        let idle = (self.scene.steps() - outline.last_use(call)) as f64;
+        let staleness = age * (idle / age).sqrt().sqrt();
+
+        let thousands = scale.tokens(self.scene.weight(call.part) + self.scene.weight(call.result)).as_f64() / 1000.0;
+        let shows_a_file = !call.action.failed && !call.action.files.is_empty();
+        let earned = if shows_a_file {
+            super::tune("K", STAY) * self.habit * (call.own_share().powi(3) / thousands).sqrt()
+        } else {
+            0.0
+        };
+        let least = if plan.is_fetch_back(outline, call) { FETCHED_BACK_STAY * call.own_share() } else { 0.0 };
+        staleness - earned.max(least) * reach
     }
 }
 

@@ -92,7 +92,7 @@ impl<'a> Layout<'a> {
                 self.draft.edit(part, Change::Remove, Stage::PrefixSummary);
             }
         }
-        if must_stay(&self.scene, index)
+        if must_stay(&self.scene, self.depth, index)
             && let Some((_, call)) = self.lightest_carrier(index..index + 1)
         {
             self.keep_call(call);

@@ -7,12 +7,22 @@ use foldhash::HashSet;
 use super::draft::Draft;
 use super::names::{Name, Names};
 use super::shorten::clip;
-use super::{Call, Scene, archive, tune};
+use super::{Call, Scene, archive};
 use crate::model::{Summary, ToolKind};
-use crate::wire::request::PartKind;
+use crate::wire::request::{Fate, PartKind};
 
+const BATCH_OPENING: &str = "[spanknsave: The tool calls below";
+
+/// In bytes.
 const SUBJECT_LENGTH: usize = 120;
 const REMARK_LENGTH: usize = 160;
+const FILE_LIST_LENGTH: usize = 800;
+const NAME_LIST_LENGTH: usize = 2_500;
+
+const NAMES_IN_A_LINE: usize = 8;
+
+/// The rank of a name that was seen once, 40 steps ago.
+const FAINTEST_NAME: f64 = 1.0 / 40.0;
 
 /// The calls that share one notice.
 pub struct Batch<'a> {
@@ -35,11 +45,15 @@ pub fn stub(scene: &Scene<'_>, call: &Call) -> String {
     )
 }
 
+/// Whether the notice in a result's place stands for that result alone.
+pub fn is_stub(scene: &Scene<'_>, call: &Call) -> bool {
+    matches!(scene.plan.fate(call.result), Fate::Replaced(notice) if !notice.text.starts_with(BATCH_OPENING))
+}
+
 impl Batch<'_> {
     pub fn text(&self) -> String {
         let mut text = format!(
-            "[spanknsave: To save space, the tool calls below and their output were left out of this conversation. \
-             They all ran, and the project is as they left it. Read or grep {} for their full text.]",
+            "{BATCH_OPENING} ran, and were left out to save space. No file was affected. Read or grep {} for their full text.]",
             archive::folder_path(self.scene),
         );
         if let Some(summary) = self.summary {
@@ -59,16 +73,16 @@ impl Batch<'_> {
 
     fn write_index(&self, text: &mut String) {
         let (Some(first), Some(last)) = (self.old.first(), self.old.last()) else { return };
-        let _ = write!(text, "\n{} older calls. Long answers of their turns keep only their opening.", self.old.len());
+        let _ = write!(text, "\n{} older calls. Old answers keep only their opening.", self.old.len());
         let mut listed = HashSet::default();
         for (label, changed) in [("Files changed", true), ("Files read", false)] {
             let calls = self.old.iter().rev().filter(|call| call.changes_files() == changed && !call.action.failed);
             let files = calls.flat_map(|call| &call.action.files).map(|file| self.scene.relative(file));
-            write_list(text, label, files.filter(|file| listed.insert(file.clone())), tune("IF", 800.0) as usize);
+            write_list(text, label, files.filter(|file| listed.insert(file.clone())), FILE_LIST_LENGTH);
         }
         let parts = self.scene.outline.start_of(first.step)..self.scene.outline.steps[last.step].parts.end;
-        let names = self.names.best([parts]).into_iter().filter(|name| name.rank >= tune("IR", 0.005));
-        write_list(text, "Names seen", names.map(|name| name.text.clone()), tune("IN", 6000.0) as usize);
+        let names = self.names.best([parts]).into_iter().filter(|name| name.rank >= FAINTEST_NAME);
+        write_list(text, "Names seen", names.map(|name| name.text.clone()), NAME_LIST_LENGTH);
     }
 
     fn write_line(&self, text: &mut String, call: &Call, opens_step: bool) {
@@ -79,8 +93,7 @@ impl Batch<'_> {
         for part in
             prose.clone().filter(|&part| request.parts[part].kind == PartKind::Text && self.draft.is_removed(part))
         {
-            let _ =
-                write!(text, "\n(assistant: {})", clip(&request.text(part), tune("RL", REMARK_LENGTH as f64) as usize));
+            let _ = write!(text, "\n(assistant: {})", clip(&request.text(part), REMARK_LENGTH));
         }
         let subject = clip(&self.scene.relative(&call.action.subject), SUBJECT_LENGTH);
         let _ = write!(text, "\n{} {} {subject}", archive::name_of(call), call.tool);
@@ -92,8 +105,7 @@ impl Batch<'_> {
             let _ = write!(text, " | last line: {}", clip(last_line, SUBJECT_LENGTH / 2));
         }
         let names = self.names.best(prose.chain([call.part, call.result]).map(|part| part..part + 1));
-        let names: Vec<&str> =
-            names.iter().take(tune("LN", 16.0) as usize).map(|name: &&Name| name.text.as_str()).collect();
+        let names: Vec<&str> = names.iter().take(NAMES_IN_A_LINE).map(|name: &&Name| name.text.as_str()).collect();
         if !names.is_empty() {
             let _ = write!(text, " | names: {}", names.join(" "));
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::{Outline, Plan, Scale};
-use crate::model::{Digest, Price, Rates, ReasoningBinding, Settings, Summary, Tokens};
+use crate::model::{Digest, NanoUsd, Price, Rates, ReasoningBinding, Settings, Summary, Tokens};
 use crate::wire::request::Request;
 
 #[derive(Clone, Copy)]
@@ -22,6 +22,8 @@ pub struct Scene<'a> {
     pub price: Option<&'a Price>,
     /// The rates in force, or the family's usual ratios.
     pub rates: Rates,
+    /// What the session has saved so far.
+    pub saved: NanoUsd,
     pub window: Option<Window>,
     pub binding: ReasoningBinding,
     /// A summary by the model that no cut has used yet.

@@ -1,7 +1,7 @@
 //! Which parts a cut of a given depth would take. Cheap enough to run on every request: it writes no text.
 
 use super::keep::Keeper;
-use super::{Call, Scene, Step, tune};
+use super::{Call, Scene, Step, notice};
 use crate::model::{ReasoningBinding, Stage, ToolKind};
 use crate::wire::request::{Fate, PartKind};
 
@@ -9,7 +9,7 @@ use crate::wire::request::{Fate, PartKind};
 const RECENT_ANSWERS: usize = 3;
 
 /// An older answer keeps its opening, so that no question seems to be unanswered.
-pub const ANSWER_OPENING: usize = 300;
+pub const ANSWER_OPENING: usize = 200;
 
 /// About what a removed call's line in a notice weighs.
 const LOG_LINE: u64 = 160;
@@ -74,16 +74,20 @@ pub fn select(scene: Scene<'_>, depth: Depth) -> Selection {
 }
 
 /// Whether a step has to keep a call even when none of its results is wanted.
-pub fn must_stay(scene: &Scene<'_>, index: usize) -> bool {
+pub fn must_stay(scene: &Scene<'_>, depth: Depth, index: usize) -> bool {
     let steps = &scene.outline.steps;
     let step = &steps[index];
     // Without it, whatever follows would come straight after the previous message, which many hosts refuse.
     let precedes_a_message = steps.get(index + 1).is_none_or(|next| next.parts.start != step.parts.end);
-    // Anthropic turns thinking off for a turn that does not open with it, and it holds the model's plan.
-    let opens_the_turn =
-        index.checked_sub(1).is_none_or(|before| steps[before].turn != step.turn) || tune("STRICT", 0.0) > 0.0;
-    let reasons = scene.request.parts[step.parts.start].is_reasoning() && !scene.plan.is_removed(step.parts.start);
-    precedes_a_message || (opens_the_turn && reasons && step.turn == scene.outline.turn)
+    // The model is still working from the open turn's reasoning, and Anthropic turns thinking off for a turn that does
+    // not open with it.
+    let opens_the_turn = index.checked_sub(1).is_none_or(|before| steps[before].turn != step.turn);
+    let reasons = |part: usize| scene.request.parts[part].is_reasoning() && scene.request.parts[part].size.bytes > 0;
+    // Where it survives deletion, the provider itself lets old reasoning go with its step.
+    let goes_with_its_step = !depth.keeps_promises || scene.binding == ReasoningBinding::SurvivesDeletion;
+    let holds_live_reasoning =
+        step.turn == scene.outline.turn && step.parts.clone().any(|part| reasons(part) && !scene.plan.is_removed(part));
+    precedes_a_message || (holds_live_reasoning && (opens_the_turn || !goes_with_its_step))
 }
 
 /// Whether a reasoning part stays for as long as its step does.
@@ -120,7 +124,7 @@ impl Selector<'_> {
     fn pick_from_answer(&mut self, index: usize, step: &Step) {
         let parts = self.scene.request.parts;
         if step.parts.clone().any(|part| parts[part].kind == PartKind::Text) {
-            self.pick_reasoning(index, step, self.since_recent(index));
+            self.pick_reasoning(index, step, self.since_turn_ended(index));
         } else {
             self.pick_void_reasoning(index, step);
         }
@@ -141,31 +145,40 @@ impl Selector<'_> {
 
     fn pick_from_tool_step(&mut self, index: usize, step: &Step) {
         let scene = self.scene;
+        let calls = &scene.outline.calls[step.calls.clone()];
+        if calls.iter().all(|call| scene.plan.is_removed(call.result)) {
+            return;
+        }
+        let must_stay = must_stay(&scene, self.depth, index);
+        let first = self.selection.picks.len();
         let (mut stays, mut overdue) = (false, self.since_recent(index));
-        let stage = self.stage_of_step(step);
-        for call in scene.outline.calls[step.calls.clone()].iter().filter(|call| !scene.plan.is_removed(call.result)) {
-            if scene.plan.is_notice(call.result) {
+        for call in calls.iter().filter(|call| !scene.plan.is_removed(call.result)) {
+            let is_notice = scene.plan.is_notice(call.result);
+            if is_notice && (must_stay || !notice::is_stub(&scene, call)) {
                 self.pick_old_notice(call);
                 stays = true;
-            } else if let Some(late) = self.overdue(call) {
+            } else if let Some(late) = if is_notice { Some(self.since_turn_ended(index)) } else { self.overdue(call) } {
                 overdue = overdue.min(late);
                 self.pick(call.result, index, self.stage_of(call), 0, late);
                 self.pick(call.part, index, self.stage_of(call), 0, late);
-                self.charge_log_line();
+                self.charge(first, LOG_LINE);
             } else {
                 stays = true;
             }
         }
-        if scene.plan.weight(scene.request, step.parts.clone()) == 0 {
-            return;
+        if must_stay && !stays {
+            let lightest = calls.iter().map(|call| scene.weight(call.part)).filter(|&weight| weight > 0).min();
+            self.charge(first, lightest.unwrap_or(0) + LOG_LINE);
         }
-        if stays || must_stay(&scene, index) {
-            return self.pick_reasoning(index, step, self.since_recent(index));
+        if stays || must_stay {
+            return self.pick_reasoning(index, step, self.since_turn_ended(index));
         }
         for part in step.parts.clone() {
             match scene.request.parts[part].kind {
-                PartKind::Reasoning { .. } => self.pick(part, index, Stage::Reasoning, 0, overdue),
-                PartKind::Text => self.pick(part, index, stage, LOG_LINE, overdue),
+                PartKind::Reasoning { .. } => {
+                    self.pick(part, index, Stage::Reasoning, 0, self.since_turn_ended(index).min(overdue))
+                }
+                PartKind::Text => self.pick(part, index, self.stage_of(&calls[0]), LOG_LINE, overdue),
                 _ => {}
             }
         }
@@ -175,9 +188,8 @@ impl Selector<'_> {
     fn pick_old_notice(&mut self, call: &Call) {
         let age = self.scene.steps() - self.scene.plan.edited_at(call.result);
         let overdue = self.depth.folds_before.saturating_sub(call.step).min(age);
-        if overdue > 0 {
-            let left = (self.scene.weight(call.result) as f64 * tune("NL", 0.5)) as u64;
-            self.pick(call.result, call.step, Stage::PrefixSummary, left, overdue as f64);
+        if !notice::is_stub(&self.scene, call) && self.depth.folds_before > call.step {
+            self.pick(call.result, call.step, Stage::PrefixSummary, self.scene.weight(call.result) / 2, overdue as f64);
         }
     }
 
@@ -199,8 +211,11 @@ impl Selector<'_> {
         self.depth.recent.saturating_sub(step) as f64
     }
 
-    fn stage_of_step(&self, step: &Step) -> Stage {
-        self.scene.outline.calls.get(step.calls.start).map_or(Stage::ToolsOld, |call| self.stage_of(call))
+    /// Reasoning is of use until its turn ends.
+    fn since_turn_ended(&self, step: usize) -> f64 {
+        let steps = &self.scene.outline.steps;
+        let later = steps.len() - steps.partition_point(|other| other.turn <= steps[step].turn);
+        self.since_recent(step).min(later as f64)
     }
 
     fn stage_of(&self, call: &Call) -> Stage {
@@ -219,10 +234,9 @@ impl Selector<'_> {
         }
     }
 
-    /// Takes the weight of a log line off the call and the result just picked.
-    fn charge_log_line(&mut self) {
-        let mut owed = LOG_LINE;
-        for pick in self.selection.picks.iter_mut().rev().take(2) {
+    /// Takes weight that stays in the prompt off the picks from `first` on, the latest first.
+    fn charge(&mut self, first: usize, mut owed: u64) {
+        for pick in self.selection.picks[first..].iter_mut().rev() {
             let paid = owed.min(pick.gain);
             (pick.gain, owed) = (pick.gain - paid, owed - paid);
         }

@@ -6,6 +6,15 @@
 
 use super::select::{Pick, Selection};
 use super::{Cache, Resumes, Scene, tune};
+use crate::model::ReasoningBinding;
+
+/// A cut also costs some rereads, so the carrying has to exceed the rewrite by this factor.
+const RELUCTANCE: f64 = 1.25;
+
+/// A cut that has not paid by the session's end is a loss, and the longer a session has run, the longer it is likely to
+/// go on. So a cut must pay within a share of the session's length: a small one, unless earlier savings cover the risk.
+const HORIZON: f64 = 0.08;
+const FUNDED_HORIZON: f64 = 0.5;
 
 /// What a cut that starts at one checkpoint would cost and bring, in weight.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,10 +40,17 @@ impl Offer {
     pub fn due(scene: &Scene<'_>, selection: &Selection) -> Option<Self> {
         let (read, write) = (scene.rates.cache_read.0, scene.rates.cache_write.0);
         let price = |offer: &Self| offer.rewritten as f64 * (write - read).max(0.0);
-        let surplus = |offer: &Self| offer.carried * read - price(offer) * tune("KAPPA", 1.0);
-        // A session is about as likely to end soon as it is young, and a cut that has not paid by then is a loss.
-        let horizon = scene.steps() as f64 * tune("HOR", 0.3) + tune("HOR0", 0.0);
-        let pays_in_time = |offer: &Self| price(offer) <= offer.gain as f64 * read * horizon;
+        // Where a cut can only come between turns, passing this chance means carrying for about a turn more.
+        let turn = scene.steps() as f64 / scene.outline.turn.max(1) as f64;
+        let wait = if scene.binding == ReasoningBinding::Prefix { turn * tune("WAIT", 0.75) } else { 0.0 };
+        let surplus =
+            |offer: &Self| (offer.carried + offer.gain as f64 * wait) * read - price(offer) * tune("KAPPA", RELUCTANCE);
+        let pays_in_time = |offer: &Self| {
+            let is_funded =
+                scene.scale.tokens(offer.rewritten).as_f64() * (write - read) / 1e6 <= scene.saved.dollars();
+            let requests = scene.steps() as f64 * if is_funded { FUNDED_HORIZON } else { HORIZON };
+            price(offer) <= offer.gain as f64 * read * requests
+        };
         let offers = starts(scene).map(|start| Self::new(scene, selection, start));
         offers
             .filter(|offer| surplus(offer) > 0.0 && pays_in_time(offer))

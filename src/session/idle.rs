@@ -8,12 +8,19 @@ use super::{Context, Flight, Session};
 use crate::model::{
     Anchor, Billing, Ending, Mode, NanoUsd, Outcome, RequestKind, RequestRecord, Stop, Summaries, Summary, Tokens,
 };
-use crate::prune::{self, Scene, tune};
+use crate::prune::{self, Scene};
 use crate::wire::request::{refresh_body, summary_body};
 
 /// A refresh is sent this long before the cache expires, and not at all once less than `TOO_LATE` is left.
 const LEAD: SignedDuration = SignedDuration::from_secs(25);
 const TOO_LATE: SignedDuration = SignedDuration::from_secs(3);
+
+/// How long we keep a cache alive for a tool or sub-agent, and for a user. Most who return at all do so by then.
+const TOOL_PATIENCE: SignedDuration = SignedDuration::from_mins(45);
+const USER_PATIENCE: SignedDuration = SignedDuration::from_mins(25);
+
+/// The share of a session's savings that one pause may cost.
+const STAKE: f64 = 0.25;
 
 /// With `summaries: always`, one is asked for this often.
 const STEPS_BETWEEN_SUMMARIES: usize = 40;
@@ -122,13 +129,13 @@ impl Session {
         }
         let rates = record.rates.filter(|rates| rates.input.0 > 0.0).unwrap_or(cx.profile.usual_ratios);
         let (patience, unfunded) = match record.stop {
-            Some(Stop::ToolCalls) => (SignedDuration::from_mins(tune("PT", 45.0) as i64), tune("UT", 3.0)),
+            Some(Stop::ToolCalls) => (TOOL_PATIENCE, 1.0),
             _ if cx.origin.parent.is_some() => return 0,
-            _ => (SignedDuration::from_mins(tune("PF", 20.0) as i64), tune("UF", 0.0)),
+            _ => (USER_PATIENCE, 0.0),
         };
         let in_time = patience.div_duration_f64(step.lifetime - LEAD);
         let break_even = (rates.cache_write.0 - rates.cache_read.0) / rates.cache_read.0;
-        let stake = self.state.saved.max(NanoUsd::ZERO).as_f64() * tune("STAKE", 0.5);
+        let stake = self.state.saved.max(NanoUsd::ZERO).as_f64() * STAKE;
         let funded = unfunded + stake / rates.cache_read.of(cached).as_f64().max(1.0);
         in_time.min(break_even).min(funded) as u32
     }

@@ -10,6 +10,9 @@ use crate::opencode::prompt::{COMPACTED_RESULT_CHARS, SUMMARY_TOKENS, TAIL_TOKEN
 use crate::prune::{Plan, Scale, Scene};
 use crate::wire::request::{Fate, PartKind, Request};
 
+/// Models also read a file again that they can still see, so a step that only fetches back is as likely as not our doing.
+const OUR_FAULT: f64 = 0.5;
+
 /// The weights of one step.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sizes {
@@ -84,7 +87,7 @@ impl Shadow {
         let sizes = real.sizes;
         let is_full = real.compaction_at.is_some_and(|at| self.prompt + self.output >= at);
         let compactions = if is_full && self.is_pruned { Some(self.compact(real)) } else { None };
-        self.lacks = (self.lacks + sizes.fetched_back).min(sizes.raw - sizes.head);
+        self.lacks = (self.lacks + (sizes.fetched_back as f64 * OUR_FAULT) as u64).min(sizes.raw - sizes.head);
 
         let weight = sizes.raw - self.lacks;
         let prompt = real.prompt_at(weight);
@@ -95,8 +98,7 @@ impl Shadow {
         };
         let is_same = weight == sizes.sent && !(self.is_pruned || real.was_edited || real.was_refreshed);
         let direct = if is_same { real.usage } else { real.usage_of(prompt, readable) };
-        // A step that only fetched back would not have been taken.
-        let cost = if sizes.fetched_back > 0 { NanoUsd::ZERO } else { real.price.cost(&direct) };
+        let cost = real.price.cost(&direct).scaled(if sizes.fetched_back > 0 { 1.0 - OUR_FAULT } else { 1.0 });
         let rates = real.price.rates(real.usage.prompt());
         let kept_warm = if real.was_refreshed { real.usage.cache_read } else { Tokens::ZERO };
         let refreshes = rates.cache_write.of(kept_warm) - rates.cache_read.of(kept_warm);

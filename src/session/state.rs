@@ -174,6 +174,7 @@ impl State {
             cache: self.cache(request, cx),
             price: cx.nonzero_price(),
             rates: self.rates(request, cx),
+            saved: self.saved,
             window: self.window(cx),
             binding: if binds { ReasoningBinding::Prefix } else { cx.profile.reasoning_binding },
             summary: None,
