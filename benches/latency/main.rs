@@ -1,0 +1,196 @@
+//! Times growing sessions sent directly, through nginx and through spanknsave: `cargo bench --bench latency [WORD]`.
+//!
+//! A word picks the rows whose name holds it. Linux only, with `nginx` installed.
+
+mod client;
+mod nginx;
+mod provider;
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/it/support/mod.rs"]
+mod support;
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use client::Connection;
+use nginx::Nginx;
+use serde_json::json;
+use support::history::{History, Step, Tool};
+use support::opencode::Line;
+use support::{Home, Host, Proxy};
+
+const SIZES: [(&str, usize); 3] = [("100 KB", 100_000), ("1 MB", 1_000_000), ("4 MB", 4_000_000)];
+
+/// Requests timed at each size.
+const SAMPLES: usize = 300;
+
+/// Between a response and the next request, where a tool would run.
+const PAUSE: Duration = Duration::from_millis(2);
+
+struct Rig {
+    provider: SocketAddr,
+    nginx: Nginx,
+}
+
+fn main() {
+    let word = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let provider = provider::start();
+    let rig = Rig { provider, nginx: Nginx::start(provider) };
+    println!("Round trips in ms: median, and 99th percentile.");
+    println!("{:<30}{:>14}{:>14}{:>14}{:>14}", "", "direct", "nginx", "spanknsave", "ratio");
+    let modes = ["suggest", "observe"].map(|mode| (Host::Claude, mode));
+    for (host, mode) in Host::DIALECTS.map(|host| (host, "enforce")).into_iter().chain(modes) {
+        let name = format!("{:?} {mode}", host.dialect());
+        if name.contains(&word) {
+            rig.growing_sessions(&name, host, mode);
+        }
+    }
+    let others: [(&str, fn(&Rig)); 3] = [("32 sessions", Rig::at_once), ("event", Rig::events), ("start", Rig::start)];
+    others.iter().filter(|(name, _)| name.contains(&word)).for_each(|(_, measure)| measure(&rig));
+}
+
+impl Rig {
+    fn proxy(&self, host: Host, mode: &str) -> Proxy {
+        let upstream = json!({"upstream": format!("http://{}/v1", self.provider)});
+        Proxy::start(&Home::with(&json!({"mode": mode, "notify": false, "providers": {host.provider(): upstream}})))
+    }
+
+    fn connections(&self, proxy: &Proxy) -> [Connection; 3] {
+        [self.provider, self.nginx.address, proxy.address].map(Connection::open)
+    }
+
+    /// Times the steps from 15% below each size to 15% above it, of as many sessions as it takes.
+    fn growing_sessions(&self, name: &str, host: Host, mode: &str) {
+        let proxy = self.proxy(host, mode);
+        let mut connections = self.connections(&proxy);
+        for (label, size) in SIZES {
+            let mut times: [Vec<Duration>; 3] = Default::default();
+            while times[0].len() < SAMPLES {
+                let mut history = session(host, &format!("{size}-{}", times[0].len()));
+                let mut body = lead_up(&mut history, size * 85 / 100, &mut connections[2]);
+                while body.len() < size * 115 / 100 && times[0].len() < SAMPLES {
+                    body = grow(&mut history, 1);
+                    // Each takes its turn at going first, when the body is not yet in the processor's cache.
+                    for route in (0..3).map(|route| (route + history.steps) % 3) {
+                        std::thread::sleep(PAUSE);
+                        times[route].push(connections[route].round_trip(&history, &body));
+                    }
+                }
+            }
+            print_row(&format!("{name}, {label}"), times);
+        }
+        let cuts: usize = proxy.records().iter().map(|record| record.cuts.len()).sum();
+        println!("  {cuts} cuts; peak memory {:.0} MB", status(&proxy, "VmHWM:") / 1024.0);
+    }
+
+    fn at_once(&self) {
+        let proxy = self.proxy(Host::Claude, "enforce");
+        let sessions = Vec::from_iter((0..32).map(|number| {
+            let mut history = session(Host::Claude, &number.to_string());
+            lead_up(&mut history, SIZES[0].1, &mut Connection::open(proxy.address));
+            (Vec::from_iter((0..40).map(|_| grow(&mut history, 1))), history)
+        }));
+        let times = [self.provider, self.nginx.address, proxy.address].map(|address| {
+            let run = |(bodies, history): &(Vec<Bytes>, History)| {
+                let mut connection = Connection::open(address);
+                Vec::from_iter(bodies.iter().map(|body| connection.round_trip(history, body)))
+            };
+            std::thread::scope(|scope| {
+                let threads = Vec::from_iter(sessions.iter().map(|session| scope.spawn(move || run(session))));
+                threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+            })
+        });
+        print_row("32 sessions, without a pause", times);
+    }
+
+    fn events(&self) {
+        let proxy = self.proxy(Host::Claude, "enforce");
+        let history = session(Host::Claude, "events");
+        print_row("Delay of a streamed event", self.connections(&proxy).map(|mut it| it.event_delays(&history)));
+    }
+
+    fn start(&self) {
+        let mut proxy = self.proxy(Host::Claude, "enforce");
+        let mut history = session(Host::Claude, "restart");
+        lead_up(&mut history, SIZES[2].1, &mut Connection::open(proxy.address));
+        let (mut starts, mut times): (Vec<Duration>, [Vec<Duration>; 3]) = Default::default();
+        for _ in 0..15 {
+            let body = grow(&mut history, 1);
+            proxy.stop();
+            let began = Instant::now();
+            proxy = Proxy::start(&proxy.home);
+            starts.push(began.elapsed());
+            for (times, mut connection) in times.iter_mut().zip(self.connections(&proxy)) {
+                times.push(connection.round_trip(&history, &body));
+            }
+        }
+        print_row("First after a restart, 4 MB", times);
+
+        let idle = self.proxy(Host::Claude, "enforce");
+        std::thread::sleep(Duration::from_secs(1));
+        let before = wake_ups(&idle);
+        std::thread::sleep(Duration::from_secs(5));
+        let (start, memory) = (percentile(&mut starts, 50), status(&idle, "VmRSS:") / 1024.0);
+        println!("Start to ready {start:.1} ms; idle: {memory:.0} MB, {} wake-ups in 5 s", wake_ups(&idle) - before);
+    }
+}
+
+fn session(host: Host, name: &str) -> History {
+    let mut history = History::new(host, Line::One);
+    history.session = format!("ses_{name}");
+    history.user(format!("Task {name}"));
+    history
+}
+
+/// Adds steps of mixed work, with a turn of the user's now and then, and gives the next request.
+fn grow(history: &mut History, steps: usize) -> Bytes {
+    for _ in 0..steps {
+        match history.steps {
+            number if number % 25 == 24 => history.answer(format!("Part {number} is done.")).user("Go on."),
+            number if number % 7 == 3 => history.step(Tool::read(&format!("src/large{number}.rs"), 200)),
+            number => history.step(Step::ordinary(number)),
+        };
+    }
+    history.body()
+}
+
+/// Takes a session through the proxy up to a size, in longer strides as it grows.
+fn lead_up(history: &mut History, size: usize, proxy: &mut Connection) -> Bytes {
+    let mut body = history.body();
+    while body.len() < size {
+        proxy.round_trip(history, &body);
+        body = grow(history, 1 + (size - body.len()).min(body.len()) / 100_000);
+    }
+    proxy.round_trip(history, &body);
+    body
+}
+
+fn print_row(name: &str, times: [Vec<Duration>; 3]) {
+    let [direct, nginx, ours] = times.map(|mut times| [50, 99].map(|rank| percentile(&mut times, rank)));
+    let columns = [direct, nginx, ours, [ours[0] / nginx[0], ours[1] / nginx[1]]];
+    println!("{name:<30}{}", columns.map(|[median, tail]| format!("{median:>8.2}{tail:>6.2}")).concat());
+}
+
+/// In milliseconds.
+fn percentile(times: &mut [Duration], rank: usize) -> f64 {
+    times.sort();
+    times[(times.len() * rank).div_ceil(100) - 1].as_secs_f64() * 1e3
+}
+
+fn status(proxy: &Proxy, field: &str) -> f64 {
+    number_in(&format!("/proc/{}/status", proxy.pid()), field)
+}
+
+fn wake_ups(proxy: &Proxy) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", proxy.pid())).unwrap();
+    let of_thread = |thread: std::fs::DirEntry| {
+        number_in(&format!("{}/status", thread.path().display()), "voluntary_ctxt_switches:")
+    };
+    threads.map(Result::unwrap).map(of_thread).sum()
+}
+
+fn number_in(file: &str, field: &str) -> f64 {
+    let status = std::fs::read_to_string(file).unwrap();
+    status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok()).unwrap()
+}
