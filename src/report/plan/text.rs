@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::tz::TimeZone;
 
-use super::{CutReport, PlanReport};
+use super::{CutReport, PlanReport, Removed};
 use crate::detect::{count, known_sum};
 use crate::model::{CutReason, Dollars, EstimatedTokens, Mode, NanoUsd};
 use crate::report::Page;
@@ -56,10 +56,14 @@ impl PlanReport {
 impl CutReport {
     fn write(&self, page: &mut Page) {
         page.text(2, format!("Made because {}.", self.reason.describe()));
+        page.text(
+            2,
+            format!("The prompt went from {} to {} tokens, notices included.", self.tokens_before, self.tokens_after),
+        );
         let calls = Some(self.removed_calls).filter(|&calls| calls > 0);
-        let calls = calls.map(|calls| format!(", and lost {}", count(calls, "tool result"))).unwrap_or_default();
-        page.text(2, format!("The prompt went from {} to {} tokens{calls}:", self.tokens_before, self.tokens_after));
-        let row = |it: &super::Removed| vec![format!("  {}", it.stage.describe()), it.tokens.to_string()];
+        let calls = calls.map(|calls| format!(", with {}", count(calls, "tool result"))).unwrap_or_default();
+        page.text(2, format!("Tokens removed{calls}:"));
+        let row = |it: &Removed| vec![format!("  {}", it.stage.describe()), it.tokens.to_string()];
         page.table("<>", &[], self.removed.iter().map(row));
         page.text(2, self.verdict());
     }
@@ -97,5 +101,5 @@ fn write_caps(page: &mut Page, caps: &[&CutReport]) {
         net.map(|net| format!(" That has {} {}.", if net.0 < 0 { "lost" } else { "saved" }, estimate(net.max(-net))));
     page.heading("Caps");
     let steps = count(caps.len(), "step");
-    page.text(2, format!("In {steps}, oversized tool results lost {tokens} tokens.{}", net.unwrap_or_default()));
+    page.text(2, format!("In {steps}, oversized tool results were cut by {tokens} tokens.{}", net.unwrap_or_default()));
 }
