@@ -79,8 +79,11 @@ impl Editor {
         let is_bare = |group: CstObject| group.to_string().split_whitespace().collect::<String>() == "{}";
         for depth in (kept + 1..=path.len()).rev() {
             match self.property(&path[..depth]) {
-                Some(property) if depth == path.len() || property.object_value().is_some_and(is_bare) => {
-                    property.remove()
+                Some(last) if depth == path.len() || last.object_value().is_some_and(is_bare) => {
+                    // An earlier one of the same name would come into force.
+                    while let Some(property) = self.property(&path[..depth]) {
+                        property.remove();
+                    }
                 }
                 _ => break,
             }

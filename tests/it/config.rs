@@ -99,3 +99,16 @@ fn a_broken_file_is_logged_once_and_its_upstream_stays_even_after_a_restart() {
 fn the_proxy_does_not_start_without_the_file_that_it_was_given() {
     assert!(Home::default().failure(&["proxy", "--config", "absent.json"]).contains("absent.json: cannot read it"));
 }
+
+#[test]
+fn unset_leaves_no_earlier_value_of_the_same_key_in_force() {
+    let home = Home::default();
+    let twice = r#"{"mode": "enforce", "budgets": {"dayDollars": 1}, "mode": "observe", "budgets": {"dayDollars": 2}}"#;
+    let file = home.write(".config/opencode/spank-n-save.json", twice);
+
+    for key in ["mode", "budgets.dayDollars"] {
+        home.stdout(&["config", "unset", key]);
+    }
+
+    assert_eq!(std::fs::read_to_string(file).unwrap().replace(' ', ""), "{}");
+}
