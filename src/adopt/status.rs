@@ -17,6 +17,7 @@ use crate::opencode::ask::Setting;
 use crate::opencode::config::Scope;
 use crate::opencode::inventory::Provider;
 use crate::report::Page;
+use crate::report::file::Places;
 use crate::store::Store;
 
 #[derive(Debug, Serialize)]
@@ -70,7 +71,10 @@ impl Status {
         status.check_providers(&survey, &setup::routing(&survey, source, &[address]));
         status.check_proxy(source.settings(None, Timestamp::now()).mode);
         status.problems.extend(survey.configs.unreadable.iter().map(|file| format!("{file}; mend it.")));
-        status.problems.extend(faults.iter().map(ToString::to_string).chain(store.health().problems));
+        let (health, fallback) = (store.health(), &store.reports_folder());
+        status.problems.extend(faults.iter().map(ToString::to_string).chain(health.problems));
+        let reports = Places { project: Some(&project_of(folder)), settings: &resolved.settings, fallback }.trouble();
+        status.notes.extend(health.notes.into_iter().chain(reports));
         status.problems.extend(survey.company_proxy_note());
         status.notes.extend(rivals::advice(&survey.configs));
         if !resolved.settings.enabled {

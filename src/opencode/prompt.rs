@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::vocabulary::INSTRUCTIONS_LABEL;
+use super::vocabulary::{LONGEST_PATH, instruction_file};
 use crate::model::{Client, RequestKind, Share, Tokens};
 
 pub const SESSION_HEADER: &str = "x-opencode-session-id";
@@ -49,23 +49,28 @@ pub fn request_kind(system: &str, has_tools: bool, closing: &str) -> RequestKind
 
 /// An instruction file can forge an `<env>` block. OpenCode 1 puts its own before those files, OpenCode 2 after them.
 pub fn project_of(system: &str, client: Client) -> Option<PathBuf> {
-    let mut blocks = system.match_indices("<env>").filter_map(|(at, _)| {
+    let ends_a_line = |rest: &str| rest.starts_with('\n') || rest.starts_with("\r\n");
+    let tags = system.match_indices("<env>").filter(|(at, tag)| ends_a_line(&system[at + tag.len()..]));
+    let mut blocks = tags.filter_map(|(at, _)| {
         let lines = system[at..].lines().take(12).take_while(|line| !line.contains("</env>"));
         let field = |name| lines.clone().find_map(|line| line.trim_start().strip_prefix(name));
         field("Workspace root folder: ").filter(|root| *root != "/").or_else(|| field("Working directory: "))
     });
-    if client == Client::OpenCode2 { blocks.last() } else { blocks.next() }.map(PathBuf::from)
+    let root = if client == Client::OpenCode2 { blocks.last() } else { blocks.next() };
+    root.filter(|root| root.len() <= LONGEST_PATH).map(PathBuf::from)
 }
 
 /// Splits the system text by source.
 pub fn sections(system: &str) -> Vec<(Share, &str)> {
+    /// Each file is named in every record, and one file can claim to be thousands.
+    const MOST_SECTIONS: usize = 200;
     const AFTER_INSTRUCTIONS: [&str; 3] =
         ["Skills provide specialized instructions", "Today's date: ", "Here is some useful information about the env"];
     let mut sections = Vec::new();
     let (mut share, mut start, mut at) = (Share::System, 0, 0);
     for line in system.split_inclusive('\n') {
-        let next = match line.strip_prefix(INSTRUCTIONS_LABEL) {
-            Some(path) => Some(Share::Instructions(path.trim_end().to_owned())),
+        let next = match instruction_file(line).filter(|_| sections.len() < MOST_SECTIONS) {
+            Some(path) => Some(Share::Instructions(path.to_owned())),
             None if line.starts_with("<available_skills>") => Some(Share::SkillList),
             None if line.starts_with("</available_skills>") => Some(Share::System),
             None => AFTER_INSTRUCTIONS.iter().any(|opening| line.starts_with(opening)).then_some(Share::System),

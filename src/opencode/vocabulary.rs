@@ -8,6 +8,9 @@ use crate::model::{Action, Author, ToolKind, Vocabulary};
 
 pub const INSTRUCTIONS_LABEL: &str = "Instructions from: ";
 
+/// In bytes. Longer text in a path's place is not taken for one.
+pub const LONGEST_PATH: usize = 1_024;
+
 const PATH_KEYS: [&str; 4] = ["filePath", "file_path", "path", "filename"];
 const SUBJECT_KEYS: [&str; 11] =
     ["command", "cmd", "pattern", "query", "url", "description", "name", "id", "key", "uri", "code"];
@@ -90,12 +93,23 @@ impl Vocabulary for OpenCodeVocabulary {
     }
 
     fn author(&self, text: &str) -> Author {
-        match text.strip_prefix(INSTRUCTIONS_LABEL) {
-            Some(rest) => Author::Instructions(rest.lines().next().unwrap_or_default().to_owned()),
+        match instruction_file(text) {
+            Some(path) => Author::Instructions(path.to_owned()),
             None if CLIENT_OPENINGS.iter().any(|opening| text.trim_start().starts_with(opening)) => Author::Client,
             None => Author::User,
         }
     }
+}
+
+/// The path or URL, if the text opens as OpenCode opens an instruction file. It goes into the ledger, so a sentence
+/// that merely begins with the same words must not pass.
+pub fn instruction_file(text: &str) -> Option<&str> {
+    let path = text.strip_prefix(INSTRUCTIONS_LABEL)?.lines().next()?.trim_end();
+    let has_spaces = |text: &str| text.contains(char::is_whitespace);
+    let is_rooted = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
+    let ends_as_a_file = path.rsplit(['/', '\\', '.']).next().is_some_and(|end| !end.is_empty() && !has_spaces(end));
+    let is_a_path = if has_spaces(path) { is_rooted && ends_as_a_file } else { path.contains(['/', '\\', '.']) };
+    (is_a_path && path.len() <= LONGEST_PATH).then_some(path)
 }
 
 fn kind_of(tool: &str) -> ToolKind {

@@ -83,7 +83,7 @@ impl Services {
         let session = terms.origin.parent.as_ref().unwrap_or(&terms.origin.session).clone();
         let has_config_flag = self.source.overrides().file.is_some();
         let balance = move |limit: Limit| {
-            let unread = |error: &store::Error| tracing::warn!("a budget cannot be checked: {error}");
+            let unread = |error: &store::Error| store::warn_seldom(format!("a budget cannot be checked: {error}"));
             let (account, spent) = spending(&store, limit.period, &session).inspect_err(unread).ok()?;
             Some(Balance { limit, spent, account, has_config_flag })
         };

@@ -19,7 +19,7 @@ use super::services::{Services, Terms};
 use super::sessions::Sessions;
 use super::upstream::Upstream;
 use crate::config::Source;
-use crate::model::{Dialect, Ending, Note, Outcome, RequestKind};
+use crate::model::{Dialect, Ending, Note, Outcome, RequestKind, id_label};
 use crate::opencode::prompt::{PARENT_HEADERS, SESSION_HEADER, client_of};
 use crate::session::{Flight, Origin};
 use crate::store::Store;
@@ -185,7 +185,7 @@ impl Drop for Attempt {
 }
 
 fn origin_of(routed: &Routed) -> Origin {
-    let header = |name: &str| routed.upstream.header(name).filter(|value| !value.is_empty()).map(str::to_owned);
+    let header = |name: &str| routed.upstream.header(name).filter(|value| !value.is_empty()).map(id_label);
     let by_opening = || Some(format!("conv_{}", opening_digest(routed.dialect, routed.payload.json()?).ok()?));
     Origin {
         session: header(SESSION_HEADER).or_else(by_opening).unwrap_or_else(|| "unknown".to_owned()),
@@ -195,7 +195,7 @@ fn origin_of(routed: &Routed) -> Origin {
         provider: routed.provider.clone(),
         billing: routed.login.billing,
         dialect: routed.dialect,
-        model: routed.model.clone().unwrap_or_default(),
+        model: routed.model.as_deref().map(id_label).unwrap_or_default(),
         takes_output_limit: routed.login.openai_api_key,
     }
 }

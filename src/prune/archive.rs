@@ -6,24 +6,26 @@ use super::{Call, Scene};
 use crate::model::{ArchiveFile, Change, Cut, Digest};
 use crate::wire::request::{Side, scalar_members};
 
-/// One file for each call, and one for all the words and reasoning.
-pub fn files(scene: &Scene<'_>, cut: &Cut) -> Vec<ArchiveFile> {
-    let file = |name, text| ArchiveFile { folder: cut.folder.clone(), name, text };
+/// One file for each call, and one for all the words and reasoning. Only those with a wanted name are made.
+pub fn files(scene: &Scene<'_>, cut: &Cut, is_wanted: impl Fn(&str) -> bool) -> Vec<ArchiveFile> {
+    let file = |name: String, text: &dyn Fn() -> String| {
+        is_wanted(&name).then(|| ArchiveFile { folder: cut.folder.clone(), name, text: text() })
+    };
     let (mut files, mut prose) = (Vec::new(), String::new());
     for edit in cut.edits.iter().filter(|edit| !matches!(edit.change, Change::Annotate(_))) {
         let Some(part) = scene.request.parts.get(edit.part) else { continue };
         match scene.outline.call_at(edit.part) {
-            Some(call) if call.result == edit.part => files.push(file(name_of(call), text_of(scene, call))),
+            Some(call) if call.result == edit.part => files.extend(file(name_of(call), &|| text_of(scene, call))),
             Some(_) => {}
             None if part.side == Side::Assistant => {
                 let label = if part.is_reasoning() { "reasoning" } else { "assistant" };
                 let _ = write!(prose, "--- {label} ---\n{}\n\n", scene.request.text(edit.part));
             }
-            None => files.push(file(name(part.digest), scene.request.text(edit.part))),
+            None => files.extend(file(name(part.digest), &|| scene.request.text(edit.part))),
         }
     }
     if !prose.is_empty() {
-        files.push(file(format!("said-{}", name(Digest::of([&prose]))), prose));
+        files.extend(file(format!("said-{}", name(Digest::of([&prose]))), &|| prose.clone()));
     }
     files
 }

@@ -157,7 +157,9 @@ impl<'a> Layout<'a> {
             let calls = self.calls(step..step + 1).iter();
             let calls =
                 calls.filter(|call| self.draft.is_gone(call.result) && !self.scene.plan.is_removed(call.result));
-            calls.map(move |call| (frame_weight + if frame.contains(&call.part) { 0 } else { added(call.part) }, call))
+            calls.map(move |call| {
+                (frame_weight + if frame.binary_search(&call.part).is_ok() { 0 } else { added(call.part) }, call)
+            })
         });
         carriers.min_by_key(|(weight, _)| *weight)
     }

@@ -21,6 +21,8 @@ pub struct Outline {
     /// The number of the turn in progress.
     pub turn: usize,
     covers: Anchor,
+    /// By the part of a call or of its result.
+    call_by_part: HashMap<usize, usize>,
     /// The last call that showed each line of a file.
     line_holders: HashMap<u32, u32>,
     last_by_identity: HashMap<Digest, usize>,
@@ -104,13 +106,14 @@ impl Outline {
 
     /// The call to which a part belongs, as its call or its result.
     pub fn call_at(&self, part: usize) -> Option<&Call> {
-        let step = self.steps.get(self.steps.partition_point(|step| step.parts.end <= part))?;
-        self.calls[step.calls.clone()].iter().find(|call| call.part == part || call.result == part)
+        self.call_by_part.get(&part).map(|&call| &self.calls[call])
     }
 
     /// Roughly the bytes of memory that it holds.
     pub fn footprint(&self) -> usize {
-        self.calls.len() * 3 * size_of::<Call>() + self.line_holders.capacity() * 9
+        // The subject is about as long as the files' names, and there are two copies of those.
+        let texts = self.calls.iter().map(|call| call.tool.len() + 3 * call.action.subject.len());
+        texts.sum::<usize>() + self.calls.len() * 3 * size_of::<Call>() + self.line_holders.capacity() * 9
     }
 
     /// Returns the part after the step.
@@ -179,6 +182,7 @@ impl Outline {
             own_lines: 0,
         };
         self.calls.push(call);
+        self.call_by_part.extend([(part, index), (result, index)]);
         if shows_files {
             self.take_lines(
                 index,

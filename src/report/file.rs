@@ -8,7 +8,7 @@ use anyhow::Context;
 
 use super::Report;
 use crate::model::Settings;
-use crate::store::files;
+use crate::store::{files, warn_seldom};
 
 const OPENCODE_FOLDER: &str = ".opencode";
 const OUR_FOLDER: &str = ".opencode/spank-n-save";
@@ -44,10 +44,19 @@ impl Places<'_> {
                 }
                 return Ok(path);
             }
-            Some(Err(error)) => tracing::warn!("{error:#}; it goes to {} instead", self.fallback.display()),
+            Some(Err(error)) => warn_seldom(format!("{error:#}; it goes to {} instead", self.fallback.display())),
             None => {}
         }
         write_in(self.fallback)
+    }
+
+    /// Says why, if reports have a place of their own and cannot be written there. Creates nothing that lasts.
+    pub fn trouble(&self) -> Option<String> {
+        let folder = self.preferred()?;
+        let is_linked = self.inside_project(&folder).into_iter().any(Path::is_symlink);
+        let cause = if is_linked { files::not_followed() } else { files::probe(&folder).err()? };
+        let (folder, fallback) = (folder.display(), self.fallback.display());
+        Some(format!("Reports cannot be written in {folder}: {cause}. They go to {fallback} instead."))
     }
 
     /// Deletes the session's report wherever it is, and says how many files that was.

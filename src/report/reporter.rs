@@ -12,7 +12,7 @@ use super::file::Places;
 use crate::config::Source;
 use crate::detect;
 use crate::model::{EstimatedTokens, Finding, Mode, RequestRecord, Settings, Severity};
-use crate::store::Store;
+use crate::store::{Store, warn_seldom};
 
 /// A finding is announced again when it has grown by this factor.
 const WORSE: f64 = 2.0;
@@ -53,7 +53,7 @@ impl Reporter {
     pub fn session_idle(&self, session: &str, now: Timestamp) -> Vec<Finding> {
         let _turn = self.turn.lock();
         self.report(session, now).unwrap_or_else(|error| {
-            tracing::warn!("no report was written: {error:#}");
+            warn_seldom(format!("no report was written: {error:#}"));
             Vec::new()
         })
     }

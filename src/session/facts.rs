@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use foldhash::{HashMap, HashMapExt};
 
 use super::state::Sent;
-use crate::model::{Author, CacheBreak, CallRecord, Client, Digest, EstimatedTokens, PromptFacts, Share};
+use crate::model::{Author, CacheBreak, CallRecord, Client, Digest, EstimatedTokens, PromptFacts, Share, word_label};
 use crate::opencode::prompt::{project_of, sections};
 use crate::prune::{Call, Scene};
 use crate::wire::request::{Fate, Head, PartKind, Side, Size};
@@ -39,7 +39,7 @@ pub(super) fn prompt(
     breaks: Vec<CacheBreak>,
 ) -> PromptFacts {
     let head = scene.request.head;
-    let tools = || head.tools.iter().map(|(name, size)| (name.clone(), estimate(scene, size.chars))).collect();
+    let tools = || head.tools.iter().map(|(name, size)| (word_label(name), estimate(scene, size.chars))).collect();
     let mut chars = system.chars.clone();
     chars.push((Share::ToolDefinitions, head.tools.iter().map(|(_, size)| size.chars).sum()));
     chars.extend(conversation_chars(scene, fates));
@@ -87,9 +87,9 @@ fn record(scene: &Scene<'_>, call: &Call, repeats: Option<usize>, session: &str)
     let sent = scene.plan.fate(call.result).size_of(result).filter(|_| !scene.plan.is_gone(call.result));
     let changed = call.action.files.iter().filter(|_| call.changes_files());
     CallRecord {
-        id: if let PartKind::Call { id, .. } = &arguments.kind { id.clone() } else { String::new() },
+        id: if let PartKind::Call { id, .. } = &arguments.kind { word_label(id) } else { String::new() },
         position: call.part,
-        tool: call.tool.clone(),
+        tool: word_label(&call.tool),
         kind: call.action.kind,
         arguments: estimate(scene, arguments.size.chars),
         result: estimate(scene, result.size.chars),
@@ -128,7 +128,7 @@ fn conversation_chars(scene: &Scene<'_>, fates: &[Fate]) -> Vec<(Share, u64)> {
         }
     }
     for (tool, (arguments, results)) in by_tool {
-        chars.extend([(Share::Arguments(tool.to_owned()), arguments), (Share::Results(tool.to_owned()), results)]);
+        chars.extend([(Share::Arguments(word_label(tool)), arguments), (Share::Results(word_label(tool)), results)]);
     }
     chars.extend([
         (Share::User, user),

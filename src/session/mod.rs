@@ -34,6 +34,7 @@ pub struct Session {
     /// Written by the model for a cut to come.
     summary: Option<Summary>,
     errand: Option<idle::Errand>,
+    cuts_are_suspended: bool,
 }
 
 impl Session {
@@ -75,6 +76,11 @@ impl Session {
     /// Makes the next step prune, whatever the size of the prompt.
     pub fn request_cut(&mut self) {
         self.state.cut_requested = true;
+    }
+
+    /// While no cut can be stored, steps go out with the standing plan and none is worked out.
+    pub fn suspend_cuts(&mut self, are_suspended: bool) {
+        self.cuts_are_suspended = are_suspended;
     }
 
     /// Roughly the bytes of memory that it holds.

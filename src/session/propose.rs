@@ -50,7 +50,7 @@ impl Session {
         let is_repeat = self.state.sent.is_some_and(|sent| sent.history == request.whole());
         let unsent = self.state.first_unsent(request);
         match proposal.kind {
-            RequestKind::Step if cx.is_in(Mode::Enforce) && !is_repeat => {
+            RequestKind::Step if cx.is_in(Mode::Enforce) && !is_repeat && !self.cuts_are_suspended => {
                 self.add(&mut proposal, request, cx, |scene| prune::cap_results(scene, unsent));
                 let demand = if self.state.cut_requested { Demand::Requested } else { Demand::None };
                 if cx.prunes_unasked() || (cx.may_prune() && demand == Demand::Requested) {
@@ -86,11 +86,21 @@ impl Session {
         folders
     }
 
-    /// Adds all that the standing plan has removed to the proposal's files, for an archive that was lost.
-    pub fn restock(&self, proposal: &mut Proposal, request: &Request<'_>, cx: &Context<'_>) {
+    /// Adds to the proposal's files those of the standing plan that are lost, by their folder and name.
+    pub fn restock(
+        &self,
+        proposal: &mut Proposal,
+        request: &Request<'_>,
+        cx: &Context<'_>,
+        is_lost: impl Fn(&str, &str) -> bool,
+    ) {
         let plan = self.plan_of(proposal);
         let scene = self.state.scene(request, &self.outline, plan, cx);
-        let files: Vec<_> = plan.cuts().iter().flat_map(|cut| prune::archive::files(&scene, cut)).collect();
+        let files: Vec<_> = plan
+            .cuts()
+            .iter()
+            .flat_map(|cut| prune::archive::files(&scene, cut, |name| is_lost(&cut.folder, name)))
+            .collect();
         proposal.files.extend(files);
     }
 
@@ -162,7 +172,7 @@ impl Session {
         let summary = self.summary.as_ref().filter(|summary| request.starts_with(summary.of));
         let scene = Scene { summary, ..self.state.scene(request, &self.outline, plan, cx) };
         if let Some(cut) = make(scene) {
-            let files = prune::archive::files(&scene, &cut);
+            let files = prune::archive::files(&scene, &cut, |_| true);
             proposal.files.extend(files);
             proposal.new.push(cut);
         }

@@ -1,6 +1,7 @@
 //! Plain files of removed text, where OpenCode's own `read` and `grep` can fetch them back.
 
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use jiff::Timestamp;
@@ -48,6 +49,15 @@ impl Archive {
 
     pub fn has_folder(&self, folder: &str) -> bool {
         child(&self.root, folder).is_ok_and(|path| files::is_real_folder(&path))
+    }
+
+    pub fn has_file(&self, folder: &str, name: &str) -> bool {
+        child(&self.root, folder).and_then(|folder| child(&folder, name)).is_ok_and(|path| files::is_real_file(&path))
+    }
+
+    /// When a file last came to the folder or left it.
+    pub fn changed_at(&self, folder: &str) -> Option<SystemTime> {
+        child(&self.root, folder).and_then(fs::symlink_metadata).and_then(|metadata| metadata.modified()).ok()
     }
 
     pub(super) fn folders(&self) -> Vec<Folder> {

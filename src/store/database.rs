@@ -1,25 +1,28 @@
 //! One SQLite file: opened when first needed, versioned, and set aside when damaged.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 
 use super::{Error, Result, files};
 
 /// In the name of every file that was set aside.
 pub const DAMAGED: &str = ".damaged-";
 
+/// How long to wait for another process that holds the file.
+const PATIENCE: Duration = Duration::from_secs(5);
+const HURRIED_PATIENCE: Duration = Duration::from_millis(500);
+
 #[derive(Debug)]
 pub struct Format {
     pub file: &'static str,
     pub version: u32,
     pub schema: &'static str,
-    /// How long to wait for another writer.
-    pub patience: Duration,
     /// SQLite's `synchronous` level. Neither `OFF` nor `NORMAL` syncs a commit, and both survive a kill.
     pub synchronous: &'static str,
 }
@@ -29,6 +32,9 @@ pub struct Database {
     path: PathBuf,
     format: &'static Format,
     open: Mutex<Option<Open>>,
+    is_hurried: bool,
+    /// The last wait for another process was in vain.
+    is_held: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -39,7 +45,18 @@ struct Open {
 
 impl Database {
     pub fn new(folder: &Path, format: &'static Format) -> Self {
-        Self { path: folder.join(format.file), format, open: Mutex::new(None) }
+        let (path, open) = (folder.join(format.file), Mutex::default());
+        Self { path, format, open, is_hurried: false, is_held: AtomicBool::new(false) }
+    }
+
+    /// For the request path, where a wait stalls every stream: it waits briefly, and for one holder only once.
+    pub fn hurried(self) -> Self {
+        Self { is_hurried: true, ..self }
+    }
+
+    /// Creates the file if need be, and has a connection ready.
+    pub fn open(&self) -> Result<()> {
+        self.with_connection(|_| Ok(()))
     }
 
     /// Runs `query` on one snapshot. A database that does not exist yet holds nothing, and is not created.
@@ -51,7 +68,7 @@ impl Database {
     }
 
     pub fn write<T>(&self, change: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
-        self.transact(TransactionBehavior::Immediate, change)
+        self.transact(TransactionBehavior::Immediate, change).inspect(|_| self.is_held.store(false, Ordering::Relaxed))
     }
 
     /// Returns freed pages to the disk, and empties the log, which may still hold deleted rows.
@@ -82,13 +99,14 @@ impl Database {
             Some(open) => open,
             None => self.connect()?,
         };
-        match work(&mut open.connection) {
+        match open.connection.busy_timeout(self.patience()).and_then(|()| work(&mut open.connection)) {
             Err(cause) if is_damage(&cause) => {
                 let _turn = self.take_turn()?;
                 Err(if open.file == FileId::of(&self.path) { self.set_aside() } else { self.failure(cause) })
             }
             outcome => {
-                *slot = Some(open);
+                // SQLite falls back to reading alone, and would stay with that once the disk can be written again.
+                *slot = Some(open).filter(|open| open.connection.is_readonly(MAIN_DB).is_ok_and(|is| !is));
                 outcome.map_err(|cause| self.failure(cause))
             }
         }
@@ -111,10 +129,10 @@ impl Database {
 
     /// `None` for a file of a newer format.
     fn configure(&self) -> rusqlite::Result<Option<Connection>> {
-        let Format { version, schema, patience, synchronous, .. } = *self.format;
+        let Format { version, schema, synchronous, .. } = *self.format;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(patience)?;
+        connection.busy_timeout(self.patience())?;
         // Closing must not write to a file that turns out to be damaged or newer, nor delay a command.
         connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
@@ -138,9 +156,30 @@ impl Database {
         let path = self.path.with_extension("lock");
         let folder = path.parent().unwrap_or(&path);
         files::create_folder(folder).map_err(Error::at(folder))?;
-        let lock = files::private().create(true).open(&path).map_err(Error::at(&path))?;
-        lock.lock().map_err(Error::at(&path))?;
-        Ok(lock)
+        // On a read-only disk the database can still be read.
+        let lock = files::private().create(true).open(&path).or_else(|error| File::open(&path).or(Err(error)));
+        let (lock, deadline) = (lock.map_err(Error::at(&path))?, Instant::now() + self.patience());
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(cause)) => return Err(Error::File { path, cause }),
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Err(self.held()),
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(1)),
+            }
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        match (self.is_hurried, self.is_held.load(Ordering::Relaxed)) {
+            (false, _) => PATIENCE,
+            (true, false) => HURRIED_PATIENCE,
+            (true, true) => Duration::ZERO,
+        }
+    }
+
+    fn held(&self) -> Error {
+        self.is_held.store(true, Ordering::Relaxed);
+        Error::Held { path: self.path.clone() }
     }
 
     fn set_aside(&self) -> Error {
@@ -159,7 +198,10 @@ impl Database {
     }
 
     fn failure(&self, cause: rusqlite::Error) -> Error {
-        Error::Database { path: self.path.clone(), cause }
+        match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy) => self.held(),
+            _ => Error::Database { path: self.path.clone(), cause },
+        }
     }
 }
 

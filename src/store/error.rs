@@ -11,6 +11,8 @@ pub enum Error {
     File { path: PathBuf, cause: io::Error },
     #[error("cannot use {}: {cause}; check its permissions and the free space on its disk", path.display())]
     Database { path: PathBuf, cause: rusqlite::Error },
+    #[error("{} is locked by another process; close or resume that process", path.display())]
+    Held { path: PathBuf },
     #[error("{} was written by a newer spanknsave and is left untouched; upgrade to use it", path.display())]
     Newer { path: PathBuf },
     #[error("{} was damaged and is set aside as {}; a new one takes its place", path.display(), aside.display())]

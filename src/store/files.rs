@@ -20,7 +20,17 @@ pub fn create_real_folder(path: &Path) -> io::Result<()> {
         return Ok(());
     }
     create_folder(path)?;
-    if is_real_folder(path) { Ok(()) } else { Err(io::Error::other("it is a symbolic link, which is not followed")) }
+    if is_real_folder(path) { Ok(()) } else { Err(not_followed()) }
+}
+
+pub fn not_followed() -> io::Error {
+    io::Error::other("it is a symbolic link, which is not followed")
+}
+
+/// Tries a write in the folder, or where it would be created.
+pub fn probe(folder: &Path) -> io::Result<()> {
+    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
+    temporary_in(existing)?.as_file_mut().write_all(&[0; 4096])
 }
 
 pub fn is_real_folder(path: &Path) -> bool {
@@ -33,7 +43,7 @@ pub fn is_real_file(path: &Path) -> bool {
 
 /// Replaces the file in one step, so that no reader and no kill leaves half of it. A symlink is replaced, not followed.
 pub fn write_atomically(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(folder)?;
+    let mut file = temporary_in(folder)?;
     file.as_file_mut().write_all(bytes)?;
     file.persist(folder.join(name))?;
     Ok(())
@@ -52,4 +62,9 @@ pub fn private() -> OpenOptions {
 pub(super) fn size_of_files(folder: &Path) -> u64 {
     let files = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.metadata().ok());
     files.filter(fs::Metadata::is_file).map(|metadata| metadata.len()).sum()
+}
+
+/// An error leaves out the file's random name, so that the same trouble always reads the same.
+fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::new_in(folder).map_err(|error| error.kind().into())
 }

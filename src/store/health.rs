@@ -1,14 +1,17 @@
 //! Says whether the store works, and how large it is.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::database::{DAMAGED, Database};
 use super::writer::Writer;
-use super::{Error, Store, files};
+use super::{Error, Result, Store, files};
+
+/// A request this far ahead of the clock is no matter of rounding.
+const AHEAD: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,6 +21,8 @@ pub struct Health {
     pub archive_bytes: u64,
     /// Each names its cause and remedy. Empty when all is well.
     pub problems: Vec<String>,
+    /// What is amiss, but asks nothing of the user.
+    pub notes: Vec<String>,
 }
 
 impl Store {
@@ -28,12 +33,7 @@ impl Store {
             let sql = format!("SELECT max(rowid) FROM {table}");
             database.read(|database| database.query_row(&sql, [], |_| Ok(())))
         };
-        let checks = [
-            opens(&self.0.ledger, "requests"),
-            opens(&self.0.plans, "cuts"),
-            probe(state).map_err(Error::at(state)),
-            probe(archive.root()).map_err(Error::at(archive.root())),
-        ];
+        let checks = [opens(&self.0.ledger, "requests"), opens(&self.0.plans, "cuts"), self.probe_folders()];
         // Damage is told by the file that it leaves, whoever found it.
         let failures = checks.into_iter().filter_map(Result::err).filter(|e| !matches!(e, Error::Damaged { .. }));
         let mut problems: Vec<_> = failures.map(|error| error.to_string()).chain(set_aside(state)).collect();
@@ -42,14 +42,39 @@ impl Store {
             state_bytes: files::size_of_files(state),
             archive_bytes: archive.folders().iter().map(|folder| folder.bytes).sum(),
             problems,
+            notes: [self.lost_folders(), self.clock_behind()].into_iter().flatten().collect(),
         }
     }
-}
 
-/// Tries a write in the folder, or where it would be created.
-fn probe(folder: &Path) -> io::Result<()> {
-    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
-    tempfile::tempfile_in(existing)?.write_all(&[0; 4096])
+    /// Whether a cut would now be stored, as far as a cheap trial can tell.
+    pub fn takes_cuts(&self) -> bool {
+        self.probe_folders().and_then(|()| self.0.plans.write(|_| Ok(()))).is_ok()
+    }
+
+    fn probe_folders(&self) -> Result<()> {
+        let (state, archive) = (&self.0.folders.state, self.archive().root());
+        files::probe(state).map_err(Error::at(state))?;
+        if archive.is_symlink() { Err(files::not_followed()) } else { files::probe(archive) }
+            .map_err(Error::at(archive))
+    }
+
+    fn lost_folders(&self) -> Option<String> {
+        let used = self.0.plans.read(|plans| {
+            let sql = "SELECT DISTINCT folder FROM folders WHERE session IN (SELECT session FROM cuts)";
+            plans.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<Vec<String>>>()
+        });
+        used.ok()?.iter().any(|folder| !self.archive().has_folder(folder)).then(|| {
+            let root = self.archive().root().display();
+            format!("Removed text in {root} has been deleted. A session that goes on writes its share again.")
+        })
+    }
+
+    fn clock_behind(&self) -> Option<String> {
+        let newest = self.sessions().ok()?.first()?.last_at;
+        (newest.duration_since(Timestamp::now()) > AHEAD).then(|| {
+            format!("The ledger has a request of {newest:.0}, so the clock is or was wrong, and so are totals by day.")
+        })
+    }
 }
 
 fn set_aside(state: &Path) -> impl Iterator<Item = String> {

@@ -1,7 +1,5 @@
 //! The ledger's tables, and how a request is entered in them.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -30,7 +28,6 @@ pub const FORMAT: Format = Format {
         CREATE TABLE states (session TEXT PRIMARY KEY, state TEXT NOT NULL);
         CREATE TABLE reviews (
             session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, review TEXT NOT NULL);",
-    patience: Duration::from_secs(5),
     // Syncs at checkpoints only, on the writer's thread: a power cut must not cost a year's ledger.
     synchronous: "NORMAL",
 };

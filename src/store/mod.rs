@@ -17,6 +17,7 @@ mod retention;
 mod secret;
 mod sessions;
 mod switches;
+mod warnings;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,7 @@ pub use retention::{Erased, Limits};
 pub use secret::Secret;
 pub use sessions::{SessionEntry, top_sessions};
 pub use switches::Switch;
+pub use warnings::warn_seldom;
 
 use crate::config::Folders;
 use crate::model::{RequestRecord, Totals};
@@ -62,8 +64,8 @@ impl Store {
         Self(Arc::new(Shared {
             folders: folders.clone(),
             ledger: Database::new(&folders.state, &ledger::FORMAT),
-            ledger_lookups: Database::new(&folders.state, &ledger::FORMAT),
-            plans: Database::new(&folders.state, &plans::FORMAT),
+            ledger_lookups: Database::new(&folders.state, &ledger::FORMAT).hurried(),
+            plans: Database::new(&folders.state, &plans::FORMAT).hurried(),
             archive: Archive::new(folders.archive()),
             writer: OnceLock::new(),
             tally: OnceLock::new(),
@@ -84,8 +86,8 @@ impl Store {
     /// Creates the databases ahead of the first request. An error is worth a warning, and is no reason to stop.
     pub fn prepare(&self) -> Result<()> {
         self.writer();
-        let plans = self.0.plans.write(|_| Ok(()));
-        self.0.ledger_lookups.write(|_| Ok(())).and(plans)
+        let plans = self.0.plans.open();
+        self.0.ledger_lookups.open().and(plans)
     }
 
     /// Queues a record for the ledger. Never blocks.

@@ -1,13 +1,12 @@
 //! Stored plans. They have a file of their own, so that a request never waits for the ledger's writer.
 
-use std::time::Duration;
-
+use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::codec::{Json, Millis};
 use super::database::Format;
 use super::{Error, Result, Store};
-use crate::model::{Cut, Digest};
+use crate::model::{ArchiveFile, Cut, Digest};
 
 pub const FORMAT: Format = Format {
     file: "plans.db",
@@ -21,7 +20,6 @@ pub const FORMAT: Format = Format {
         CREATE TABLE folders (
             session TEXT NOT NULL, folder TEXT NOT NULL, used_at INTEGER NOT NULL,
             PRIMARY KEY (session, folder)) WITHOUT ROWID;",
-    patience: Duration::from_millis(250),
     synchronous: "OFF",
 };
 
@@ -44,15 +42,20 @@ impl Store {
                     .prepare_cached("DELETE FROM cuts WHERE session = ? AND number >= ?")?
                     .execute(params![session, first])?;
                 let mut insert = plans.prepare_cached("INSERT INTO cuts VALUES (?, ?, ?, ?)")?;
-                let mut note = plans.prepare_cached("INSERT OR REPLACE INTO folders VALUES (?, ?, ?)")?;
                 for (number, cut) in (first..).zip(new) {
                     insert.execute(params![session, number, root.as_ref(), Json(cut)])?;
-                    note.execute(params![session, cut.folder, Millis(cut.record.at)])?;
+                    claim(plans, session, &cut.folder, cut.record.at)?;
                 }
             }
             Ok(kept)
         })?;
         if kept == first { Ok(()) } else { Err(Error::PlanChanged { stored: kept as usize, expected: keep }) }
+    }
+
+    /// Ties the folders of these files to the session, so that `forget` finds them even if no cut is ever stored.
+    pub fn claim_folders(&self, session: &str, files: &[ArchiveFile], now: Timestamp) -> Result<()> {
+        let mut groups = files.chunk_by(|a, b| a.folder == b.folder);
+        self.0.plans.write(|plans| groups.try_for_each(|group| claim(plans, session, &group[0].folder, now)))
     }
 
     /// Empty when the session has no plan; an error when that cannot be known.
@@ -71,6 +74,11 @@ impl Store {
                 .collect()
         })
     }
+}
+
+fn claim(plans: &Connection, session: &str, folder: &str, now: Timestamp) -> rusqlite::Result<()> {
+    let mut insert = plans.prepare_cached("INSERT OR REPLACE INTO folders VALUES (?, ?, ?)")?;
+    insert.execute(params![session, folder, Millis(now)]).map(drop)
 }
 
 fn cuts_of(plans: &Connection, session: &str) -> rusqlite::Result<Vec<Cut>> {

@@ -10,7 +10,7 @@ use super::codec::Millis;
 use super::database::used_bytes;
 use super::ledger::SLOT_SECONDS;
 use super::queries::FAMILY;
-use super::{Result, Store};
+use super::{Result, Store, Switch};
 use crate::config::Folders;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -72,7 +72,8 @@ impl Store {
         }
         for session in sessions {
             self.drop_plan(session)?;
-            self.clear_switch(session, super::Switch::Off).and(self.clear_switch(session, super::Switch::Cut))?;
+            self.clear_switch(session, Switch::Off).and(self.clear_switch(session, Switch::Cut))?;
+            self.set_switch(session, Switch::Forgotten)?;
             erased.requests += self.0.ledger.write(|ledger| drop_session(ledger, session))?;
         }
         self.0.plans.shrink()?;
@@ -82,6 +83,7 @@ impl Store {
 
     /// Brings the store within its limits, oldest first. The writer has this done from time to time.
     pub fn sweep(&self, limits: &Limits, now: Timestamp) -> Result<()> {
+        self.clear_old_switches(limits.plan_age, now);
         let plans = self.sweep_plans(limits, now);
         self.sweep_ledger(limits).and(plans)
     }
@@ -114,7 +116,7 @@ impl Store {
         let mut bytes =
             folders.iter().map(|folder| folder.bytes).chain(plans.iter().map(|plan| plan.bytes)).sum::<u64>();
         let is_due = |used: Timestamp, age: SignedDuration, bytes: u64| {
-            now.duration_since(used) > if bytes > limits.plan_bytes { IN_USE } else { age }
+            if bytes > limits.plan_bytes { !is_in_use(used, now) } else { now.duration_since(used) > age }
         };
 
         folders.sort_by_key(|folder| folder.changed);
@@ -134,7 +136,7 @@ impl Store {
             (bytes, dropped) = (bytes - plan.bytes, true);
             for name in &plan.folders {
                 let users = users.entry(name).and_modify(|users| *users -= 1).or_default();
-                let unused = folders.get(name.as_str()).filter(|folder| now.duration_since(folder.changed) > IN_USE);
+                let unused = folders.get(name.as_str()).filter(|folder| !is_in_use(folder.changed, now));
                 if let (0, Some(folder)) = (*users, unused) {
                     self.archive().remove(name)?;
                     bytes -= folder.bytes;
@@ -213,6 +215,11 @@ struct StoredPlan {
     used: Timestamp,
     bytes: u64,
     folders: Vec<String>,
+}
+
+/// A time far ahead of `now` comes from a clock that was wrong, and must not put anything beyond the limits.
+fn is_in_use(used: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(used).abs() <= IN_USE
 }
 
 /// In milliseconds; `None` while the ledger has fewer days than that.

@@ -4,6 +4,8 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{Error, Result, Store, files};
 use crate::model::Digest;
 
@@ -13,6 +15,18 @@ pub enum Switch {
     Off,
     /// Prune at its next step.
     Cut,
+    /// It was erased, so what a proxy still holds of it in memory is void.
+    Forgotten,
+}
+
+impl Switch {
+    fn ending(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Cut => "cut",
+            Self::Forgotten => "forgotten",
+        }
+    }
 }
 
 impl Store {
@@ -37,6 +51,17 @@ impl Store {
         }
     }
 
+    /// Those that wait for a session's next request, and so would stay for good if none came.
+    pub(super) fn clear_old_switches(&self, age: SignedDuration, now: Timestamp) {
+        for entry in fs::read_dir(self.switches_folder()).into_iter().flatten().flatten() {
+            let set_at = entry.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.try_into().ok());
+            let is_old = set_at.is_some_and(|at| now.duration_since(at) > age);
+            if is_old && entry.path().extension().is_none_or(|ending| ending != Switch::Off.ending()) {
+                fs::remove_file(entry.path()).ok();
+            }
+        }
+    }
+
     fn switches_folder(&self) -> PathBuf {
         self.0.folders.state.join("switches")
     }
@@ -44,5 +69,5 @@ impl Store {
 
 /// A session's id is the client's text, and no part of a path.
 fn name(session: &str, switch: Switch) -> String {
-    format!("{}.{}", Digest::of([session]), if switch == Switch::Off { "off" } else { "cut" })
+    format!("{}.{}", Digest::of([session]), switch.ending())
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::codec::Packer;
 use super::database::Database;
 use super::retention::Sweeper;
-use super::{Error, Result, ledger};
+use super::{Error, Result, ledger, warn_seldom};
 use crate::config::Folders;
 use crate::model::RequestRecord;
 
@@ -74,15 +74,14 @@ impl Writer {
     }
 }
 
-/// What is wrong now. Each trouble is logged once, not once a request.
+/// What is wrong now.
 #[derive(Clone, Debug, Default)]
 struct Trouble(Arc<Mutex<Option<String>>>);
 
 impl Trouble {
     fn set(&self, message: String) {
-        if self.0.lock().replace(message.clone()).as_ref() != Some(&message) {
-            tracing::warn!("{message}");
-        }
+        self.0.lock().replace(message.clone());
+        warn_seldom(message);
     }
 
     fn clear(&self) {

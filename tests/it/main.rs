@@ -25,4 +25,5 @@ mod setup;
 mod store;
 mod streams;
 pub mod support;
+mod survival;
 mod usage;

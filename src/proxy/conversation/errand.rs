@@ -13,6 +13,7 @@ use crate::model::{Ending, Outcome};
 use crate::proxy::metering::peek;
 use crate::proxy::services::Terms;
 use crate::proxy::upstream::Upstream;
+use crate::store::Switch;
 
 /// Nobody waits for one of our calls, so nobody else would notice that it hangs.
 const LONGEST_CALL: Duration = Duration::from_secs(300);
@@ -97,7 +98,8 @@ impl Conversation {
     async fn call(&self, step: &Step) {
         // The user may have changed the settings during the pause.
         let terms = Arc::new(self.services.terms(step.terms.origin.clone(), Timestamp::now()));
-        if self.services.reached_limit(&terms).await.is_some() {
+        let is_forgotten = self.services.store.is_switched(&terms.origin.session, Switch::Forgotten);
+        if is_forgotten || self.services.reached_limit(&terms).await.is_some() {
             return self.cancel_errand();
         }
         let cx = self.services.context(&terms, Timestamp::now());

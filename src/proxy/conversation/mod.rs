@@ -2,6 +2,7 @@
 
 mod errand;
 mod prepass;
+mod storage;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -14,9 +15,9 @@ pub use self::prepass::{Asked, Sifted};
 use super::services::{Services, Terms};
 use crate::model::{Failure, Outcome};
 use crate::prune::Plan;
-use crate::session::{Context, Flight, Origin, Proposal, Session};
-use crate::store::{self, Secret, Store, Switch};
-use crate::wire::request::{Request, Scanner};
+use crate::session::{Flight, Origin, Session};
+use crate::store::{Secret, Switch};
+use crate::wire::request::Scanner;
 
 pub struct Conversation {
     services: Arc<Services>,
@@ -30,8 +31,7 @@ struct Core {
     /// Reads the bodies that hold commands, as the client sent them.
     prepass: Scanner,
     session: Session,
-    /// Until the stored plan has been read, no cut may be made: it would take that plan's place.
-    is_restored: bool,
+    storage: storage::Storage,
 }
 
 /// The body to send in place of the client's, if any.
@@ -63,11 +63,12 @@ impl Conversation {
 
     pub fn prepare(&self, json: &Bytes, mut origin: Origin, budgets: Budgets) -> Prepared {
         let (store, now) = (&self.services.store, Timestamp::now());
-        let prepared = self.with_core(|Core { scanner, session, is_restored, .. }| {
+        if store.clear_switch(&origin.session, Switch::Forgotten).unwrap_or_default() {
+            *self.core.lock() = Core::default();
+        }
+        let prepared = self.with_core(|Core { scanner, session, storage, .. }| {
             let request = scanner.scan(origin.dialect, json).ok()?;
-            if !*is_restored || session.has_missed_steps(&request) {
-                *is_restored = restore(session, store, &origin.session).inspect_err(warn).is_ok();
-            }
+            storage.catch_up(store, &origin.session, session, &request);
             origin.project = session.project(&request, origin.client);
             let terms = Arc::new(self.services.terms(origin, now));
             if budgets == Budgets::Unchecked && terms.may_be_refused() {
@@ -79,7 +80,7 @@ impl Conversation {
             let cx = self.services.context(&terms, now);
             let forebears = session.may_be_a_fork(&request).then(|| store.plans_with_root(Plan::root_of(&request)));
             let proposal = session.propose(&request, &cx, forebears.and_then(Result::ok).unwrap_or_default());
-            let (edited, flight) = commit(session, &request, &cx, proposal, is_restored.then_some(store));
+            let (edited, flight) = storage.commit(store, session, &request, &cx, proposal);
             Some(Prepared::Ready(terms.clone(), edited, Box::new(flight)))
         });
         self.drop_finished_errand();
@@ -89,10 +90,10 @@ impl Conversation {
     /// Another form of a request that the provider has refused. `flight` becomes that of the new attempt.
     pub fn prepare_again(&self, json: &Bytes, terms: &Terms, flight: &mut Flight, failure: Failure) -> Option<Edited> {
         let cx = self.services.context(terms, Timestamp::now());
-        self.with_core(|Core { scanner, session, is_restored, .. }| {
+        self.with_core(|Core { scanner, session, storage, .. }| {
             let request = scanner.scan(terms.origin.dialect, json).ok()?;
             let proposal = session.propose_again(&request, &cx, flight, failure)?;
-            let (edited, next) = commit(session, &request, &cx, proposal, is_restored.then_some(&self.services.store));
+            let (edited, next) = storage.commit(&self.services.store, session, &request, &cx, proposal);
             tracing::warn!(
                 "{} refused a request of session {:?}; sending it in another form",
                 cx.origin.provider,
@@ -130,38 +131,4 @@ impl Conversation {
             None
         })
     }
-}
-
-fn restore(session: &mut Session, store: &Store, id: &str) -> store::Result<()> {
-    let cuts = store.load_plan(id)?;
-    *session = Session::restore(store.load_state(id).ok().flatten().as_deref(), cuts);
-    Ok(())
-}
-
-/// Stores what the proposal needs, and sends it with its new cuts only if that worked.
-fn commit(
-    session: &mut Session,
-    request: &Request<'_>,
-    cx: &Context<'_>,
-    mut proposal: Proposal,
-    store: Option<&Store>,
-) -> (Edited, Flight) {
-    if store.is_some_and(|store| !session.folders(&proposal).iter().all(|folder| store.archive().has_folder(folder))) {
-        session.restock(&mut proposal, request, cx);
-    }
-    let stored = session.writes(&proposal).is_none_or(|writes| {
-        store.is_some_and(|store| {
-            let save = |keep: usize| store.save_cuts(&cx.origin.session, writes.root, keep, &writes.cuts_from(keep));
-            let saved = store.archive().write(writes.files).and_then(|()| match writes.keep.map(save) {
-                Some(Err(store::Error::PlanChanged { .. })) => save(0),
-                saved => saved.unwrap_or(Ok(())),
-            });
-            saved.inspect_err(warn).is_ok()
-        })
-    });
-    session.send(request, cx, proposal, stored)
-}
-
-fn warn(error: &store::Error) {
-    tracing::warn!("making no new cut: {error}");
 }

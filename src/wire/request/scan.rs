@@ -12,7 +12,7 @@ use foldhash::quality::RandomState;
 use super::grammar::{self, Grammar};
 use super::json::{Cursor, MOST_ELEMENTS, Malformed, Member, Object, Raw, Span};
 use super::part::{Content, Marker};
-use super::{Head, Part, Request, Side};
+use super::{Head, Part, PartKind, Request, Side};
 use crate::model::{Dialect, Digest};
 
 #[derive(Default)]
@@ -62,7 +62,13 @@ impl Scanner {
 
     /// Roughly the bytes of memory that it holds.
     pub fn footprint(&self) -> usize {
-        self.head.system.len() + self.parts.len() * 2 * size_of::<Part>()
+        let labels = self.parts.iter().map(|part| match &part.kind {
+            PartKind::Call { id, tool } => id.len() + tool.len(),
+            PartKind::Result { id, .. } => id.len(),
+            _ => 0,
+        });
+        let names = self.head.tools.iter().map(|(name, _)| name).chain(&self.head.model).map(String::len);
+        self.head.system.len() + labels.chain(names).sum::<usize>() + self.parts.len() * 2 * size_of::<Part>()
     }
 
     fn update(&mut self, dialect: Dialect, body: &[u8]) -> Result<(), Malformed> {

@@ -58,13 +58,18 @@ impl Call {
 
     /// Returns with the response's head.
     pub fn open(self) -> Stream {
+        self.try_open().unwrap()
+    }
+
+    /// For a proxy that may be dead.
+    pub fn try_open(self) -> anyhow::Result<Stream> {
         wait(async {
-            let socket = TcpStream::connect(self.address).await.unwrap();
-            socket.set_nodelay(true).unwrap();
-            let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(socket)).await.unwrap();
+            let socket = TcpStream::connect(self.address).await?;
+            socket.set_nodelay(true)?;
+            let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(socket)).await?;
             let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
-            let (head, body) = sender.send_request(self.request).await.unwrap().into_parts();
-            Stream { status: head.status.as_u16(), headers: head.headers, body, _connection }
+            let (head, body) = sender.send_request(self.request).await?.into_parts();
+            Ok(Stream { status: head.status.as_u16(), headers: head.headers, body, _connection })
         })
     }
 }

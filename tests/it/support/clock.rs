@@ -10,7 +10,7 @@ use super::{Home, Proxy, or_skip};
 pub struct Clock {
     library: PathBuf,
     home: Home,
-    seconds_ahead: Cell<u64>,
+    seconds_ahead: Cell<i64>,
 }
 
 impl Clock {
@@ -37,9 +37,14 @@ impl Clock {
 
     /// Jumps ahead, and wakes the proxy so that its timers see it.
     pub fn advance(&self, proxy: &Proxy, seconds: u64) {
-        self.seconds_ahead.set(self.seconds_ahead.get() + seconds);
-        let next = self.home.write("clock.new", format!("+{}\n", self.seconds_ahead.get()));
-        fs::rename(next, self.home.path().join("clock")).unwrap();
+        self.shift(seconds.try_into().unwrap());
         proxy.settle();
+    }
+
+    /// Jumps either way.
+    pub fn shift(&self, seconds: i64) {
+        self.seconds_ahead.set(self.seconds_ahead.get() + seconds);
+        let next = self.home.write("clock.new", format!("{:+}\n", self.seconds_ahead.get()));
+        fs::rename(next, self.home.path().join("clock")).unwrap();
     }
 }

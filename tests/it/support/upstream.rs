@@ -87,6 +87,11 @@ impl Upstream {
         self.mock.received.borrow().clone()
     }
 
+    /// The requests so far, which the mock then lets go of.
+    pub fn take_requests(&self) -> Vec<Received> {
+        self.mock.received.send_replace(Vec::new())
+    }
+
     pub fn last(&self) -> Received {
         self.mock.received.borrow().last().expect("the upstream got no request").clone()
     }
