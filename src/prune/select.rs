@@ -50,7 +50,8 @@ pub struct Selection {
 
 pub fn select(scene: Scene<'_>, depth: Depth) -> Selection {
     let steps = &scene.outline.steps;
-    let answers = steps.iter().enumerate().rev().filter(|(_, step)| step.calls.is_empty());
+    let speaks = |step: &Step| scene.request.parts[step.parts.clone()].iter().any(|part| part.kind == PartKind::Text);
+    let answers = steps.iter().enumerate().rev().filter(|(_, step)| step.calls.is_empty() && speaks(step));
     let recent_answers = answers.take(RECENT_ANSWERS).last().map_or(0, |(index, _)| index);
     let mut selector = Selector {
         scene,

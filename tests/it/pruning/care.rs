@@ -178,3 +178,16 @@ fn a_lost_archive_is_written_again() {
 
     assert!(archived.len() > 5 && archived.iter().all(|file| file.exists()));
 }
+
+#[test]
+fn a_reply_that_held_only_reasoning_is_not_one_of_the_last_three_answers() {
+    let mut agent = eager(Host::Claude).start();
+    for task in 0..4 {
+        agent.history.user(format!("Task {task}.")).work(1).answer(filler(&format!("answer{task}"), 100));
+    }
+    agent.history.user("Go on.").step(Step::default().thinking("Cut short.")).user("Well?").work(20);
+
+    let seen = agent.sends();
+
+    assert!(!seen.shows("\"answer0\", 100") && seen.shows("\"answer1\", 100"));
+}
