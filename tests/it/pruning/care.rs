@@ -73,7 +73,7 @@ fn the_newest_result_stays_whole_even_when_it_repeats_an_older_one_and_no_budget
 
 #[test]
 fn a_notice_says_what_went_that_nothing_was_undone_and_how_to_get_it_back() {
-    let mut agent = eager(Host::Claude).start();
+    let mut agent = eager(Host::OpenAiChat).start();
     agent.history.user("Write.").work(1).step(Tool::write("src/big.rs", 300)).work(12);
 
     let seen = agent.sends();

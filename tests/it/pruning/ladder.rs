@@ -43,7 +43,7 @@ fn the_ladder_is_climbed_only_as_far_as_the_target_demands() {
 #[test]
 fn old_logs_are_folded_for_good_when_they_alone_would_fill_the_window() {
     let custom = json!({"triggerPercent": 3, "targetPercent": 2, "recentToolTokens": 1_000});
-    let mut agent = Agent::on(Host::Claude)
+    let mut agent = Agent::on(Host::OpenAiChat)
         .settings(json!({"compaction": {"preset": "custom", "custom": custom, "summaries": "never"}}))
         .start();
     agent.hears("Work.");
