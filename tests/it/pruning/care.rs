@@ -78,7 +78,7 @@ fn a_notice_says_what_went_that_nothing_was_undone_and_how_to_get_it_back() {
 
     let seen = agent.sends();
 
-    let notice = &seen.blocks.iter().find(|block| block.text.starts_with("[spanknsave: To save")).unwrap().text;
+    let notice = &seen.blocks.iter().find(|block| block.text.starts_with("[spanknsave: The tool")).unwrap().text;
     assert!(
         notice.contains("src/big.rs") && notice.contains("They all ran") && notice.contains("Read or grep"),
         "{notice}"
