@@ -80,7 +80,7 @@ fn a_notice_says_what_went_that_nothing_was_undone_and_how_to_get_it_back() {
 
     let notice = &seen.blocks.iter().find(|block| block.text.starts_with("[spanknsave: The tool")).unwrap().text;
     assert!(
-        notice.contains("src/big.rs") && notice.contains("They all ran") && notice.contains("Read or grep"),
+        notice.contains("src/big.rs") && notice.contains("No file was affected") && notice.contains("Read or grep"),
         "{notice}"
     );
     assert!(seen.of_kind(Kind::Call).all(|call| call.tool != "write"));
