@@ -1,16 +1,22 @@
-//! Times the ledger with a tenth of a year's heavy use in it, and with the whole: `cargo bench --bench ledger`.
+//! Times commands and pages with a tenth of a year's heavy use in the ledger, and with the whole:
+//! `cargo bench --bench ledger`.
 
 use std::path::Path;
-use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use spanknsave::config::Folders;
+use serde_json::json;
+use spanknsave::config::{Overrides, Source};
+use spanknsave::report::Reporter;
 use spanknsave::store::Store;
+use support::{ANSWER, Home, Proxy, QUESTION, Upstream, chat};
 
-#[allow(dead_code)]
-#[path = "../tests/it/support/chat.rs"]
-mod chat;
+#[allow(dead_code, unused_imports)]
+#[path = "../tests/it/support/mod.rs"]
+mod support;
 
 const STEPS: usize = 100;
 
@@ -28,6 +34,11 @@ const COMMANDS: [&[&str]; 8] = [
     &["patch"],
 ];
 
+const PAGES: [&str; 5] = ["", "&period=all", "&period=all&project=/work/0", "&period=all&page=9", "&session=ses_7"];
+
+/// Requests in each round of the comparison with and without a dashboard at work.
+const ROUND: usize = 200;
+
 fn main() {
     let [small, large] = [50_000, 500_000].map(measure);
     println!("{:<36}{:>12}{:>12}{:>8}", "requests in the ledger", "50,000", "500,000", "ratio");
@@ -37,8 +48,9 @@ fn main() {
 }
 
 fn measure(requests: usize) -> Vec<(String, Duration)> {
-    let home = tempfile::tempdir().unwrap();
-    let store = Store::open(&Folders::under(home.path()));
+    let upstream = Upstream::always(ANSWER);
+    let home = Home::with(&json!({"providers": {"anthropic": {"upstream": upstream.url("/v1")}}}));
+    let store = home.store();
     let mut times = vec![("enter one request".to_owned(), fill(&store, requests) / requests as u32)];
     println!("{requests} requests take {} bytes each", store.health().state_bytes / requests as u64);
 
@@ -46,11 +58,52 @@ fn measure(requests: usize) -> Vec<(String, Duration)> {
     times.push(("today's spend".into(), median(|| store.spend_since(today).unwrap())));
     times.push(("a session's spend".into(), median(|| store.session_spend("ses_7").unwrap())));
     for args in COMMANDS {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spanknsave"));
-        command.args(args).env_clear().env("HOME", home.path());
-        times.push((args.join(" "), median(|| assert!(command.output().unwrap().status.success()))));
+        times.push((args.join(" "), median(|| home.stdout(args))));
     }
+
+    review(&home, &store);
+    let proxy = Proxy::start(&home);
+    let url = home.stdout(&["dashboard", "--print-url"]);
+    let view = |query: &str| {
+        let path = url.trim().strip_prefix(&proxy.url("")).unwrap();
+        assert_eq!(proxy.get(&format!("{path}{query}")).send().status, 200);
+    };
+    times.extend(PAGES.map(|query| (format!("page {query}"), median(|| view(query)))));
+    times.extend(proxied(&proxy, || view("&period=all")));
     times
+}
+
+/// Leaves the review that a proxy stores of each session when it comes to rest.
+fn review(home: &Home, store: &Store) {
+    let reporter = Reporter::new(store.clone(), Arc::new(Source::new(home.folders(), Overrides::default())));
+    for session in store.sessions().unwrap() {
+        reporter.session_idle(&session.id, session.last_at);
+    }
+}
+
+/// How long a request takes through the proxy: alone, and while `view` is repeated without a pause. Rounds alternate.
+fn proxied(proxy: &Proxy, view: impl Fn() + Sync) -> Vec<(String, Duration)> {
+    let request = || assert_eq!(proxy.post("/anthropic/messages", QUESTION).session("ses_live").send().status, 200);
+    let round = || (0..ROUND).map(|_| timed(request));
+    let (mut alone, mut beside) = (Vec::new(), Vec::new());
+    for _ in 0..10 {
+        alone.extend(round());
+        let is_over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_over.load(Ordering::Relaxed) {
+                    view();
+                }
+            });
+            beside.extend(round());
+            is_over.store(true, Ordering::Relaxed);
+        });
+    }
+    let percentiles = |(name, mut times): (&str, Vec<_>)| {
+        times.sort();
+        [50, 99].map(|percent| (format!("proxied {name}, p{percent}"), times[times.len() * percent / 100]))
+    };
+    [("alone", alone), ("beside pages", beside)].into_iter().flat_map(percentiles).collect()
 }
 
 /// Spreads the requests evenly over the days up to now, at the pace of 500,000 a year.
@@ -76,11 +129,13 @@ fn fill(store: &Store, requests: usize) -> Duration {
 }
 
 fn median<T>(mut job: impl FnMut() -> T) -> Duration {
-    let mut times = [(); 7].map(|()| {
-        let began = Instant::now();
-        job();
-        began.elapsed()
-    });
+    let mut times = [(); 7].map(|()| timed(&mut job));
     times.sort();
     times[times.len() / 2]
+}
+
+fn timed<T>(job: impl FnOnce() -> T) -> Duration {
+    let began = Instant::now();
+    job();
+    began.elapsed()
 }

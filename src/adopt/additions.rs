@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use serde_json::Value;
 
-use super::configs::Configs;
 use super::peer;
 use super::routing::Route;
+use crate::config::Configs;
 use crate::opencode::commands::{GROUPS, Seal, is_ours};
 use crate::opencode::config::{Document, Pointer};
 use crate::opencode::launch::Line;

@@ -5,7 +5,6 @@
 
 mod additions;
 mod child;
-pub mod configs;
 mod outgrown;
 mod peer;
 mod rivals;

@@ -1,6 +1,6 @@
 //! Other tools that do our job, or that edit the same history.
 
-use super::configs::Configs;
+use crate::config::Configs;
 
 const BETTER_COMPACT: &str = "is Better Compact, which spanknsave replaces. Remove the plugin, and run `spanknsave \
                               config set mode enforce` to go on pruning. Its settings files are read as they are";

@@ -152,10 +152,12 @@ impl PrivateProxy {
             models: routes().map(|route| (route.provider.clone(), route.model_upstreams.clone())).collect(),
         };
         let (runtime, network, stop) = (proxy::runtime()?, Network::from_env()?, CancellationToken::new());
-        let listener = runtime.block_on(Listener::bind((Ipv4Addr::LOCALHOST, 0).into()))?;
+        let mut listener = runtime.block_on(Listener::bind((Ipv4Addr::LOCALHOST, 0).into()))?;
         let (address, stopped) = (listener.address(), stop.clone());
+        let mut server = Server::new(source, store.clone(), network, overrides);
+        // Where the state folder cannot be written, `prepare` says so below.
+        let _ = server.publish_dashboard(&mut listener);
         let serve = async move {
-            let mut server = Server::new(source, store.clone(), network, overrides);
             opencode_port.inspect(|&port| server.toast_at(port));
             tokio::task::spawn_blocking(move || store.prepare().inspect_err(|error| tracing::warn!("{error}")));
             let overdue = async {

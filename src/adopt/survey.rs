@@ -11,9 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::configs::Configs;
 use super::peer;
-use crate::config::{Folders, jsonc};
+use crate::config::{Configs, Folders, jsonc};
 use crate::model::Digest;
 use crate::opencode::ask::{self, Setting};
 use crate::opencode::config::{CONTENT_VARIABLE, placeholders};

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use super::view::Viewer;
 use crate::control::{Control, Place};
 use crate::model::{Mode, Settings};
-use crate::report::printable;
+use crate::report::{Viewer, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 
-use super::view::{Viewer, print_page};
+use super::view::print_page;
 use crate::detect::count;
-use crate::report::Page;
 use crate::report::file::Places;
+use crate::report::{Page, Viewer};
 use crate::store::SessionEntry;
 
 #[derive(Debug, clap::Args)]

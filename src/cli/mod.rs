@@ -5,6 +5,7 @@ mod completions;
 mod config;
 mod context;
 mod control;
+mod dashboard;
 mod forget;
 mod man;
 mod patch;
@@ -41,6 +42,8 @@ enum Command {
     Status(status::Args),
     /// Run the proxy between OpenCode and its providers
     Proxy(proxy::Args),
+    /// Open spend, savings and findings in the browser
+    Dashboard(dashboard::Args),
     /// Show a session's or a project's bill, savings and findings
     Report(report::Args),
     /// Add up requests, tokens, cost and savings
@@ -98,6 +101,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Setup(args) => setup::run(args),
         Command::Status(args) => status::run(args),
         Command::Proxy(args) => proxy::run(args),
+        Command::Dashboard(args) => dashboard::run(args),
         Command::Report(args) => report::run(args),
         Command::Usage(args) => usage::run(args),
         Command::Context(args) => context::run(args),

@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-use super::view::{Viewer, print_json, print_page};
+use super::view::{print_json, print_page};
+use crate::report::Viewer;
 use crate::report::plan::PlanReport;
 
 #[derive(Debug, clap::Args)]

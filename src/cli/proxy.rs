@@ -49,7 +49,10 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         Arc::new(Source::for_serving(folders, Overrides { file: args.config, mode: args.mode }, Timestamp::now())?);
     let mode = source.settings(None, Timestamp::now()).mode;
     let mut server = Server::new(source, store.clone(), Network::from_env()?, UpstreamOverrides::default());
-    let listener = if args.stdio { None } else { Some(Listener::bind(args.listen).await?) };
+    let mut listener = if args.stdio { None } else { Some(Listener::bind(args.listen).await?) };
+    if let Some(Err(error)) = listener.as_mut().map(|listener| server.publish_dashboard(listener)) {
+        tracing::warn!("there is no dashboard: {error}");
+    }
     tokio::task::spawn_blocking(move || store.prepare().inspect_err(|error| tracing::warn!("{error}")));
 
     let stop = CancellationToken::new();
@@ -93,6 +96,7 @@ For another provider, put its id in both places. List only those that you have a
 These work as they are, as do the others in OpenCode's catalogue:
   {providers}
 
+`spanknsave dashboard` shows what passes through it.
 `spanknsave commands` prints what to add for /spanknsave inside OpenCode.
 "#
     )

@@ -8,9 +8,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::view::{parse_since, print_json, print_page};
+use super::view::{HtmlArgs, parse_since, print_json, print_page};
 use crate::config::{Folders, Overrides, Source};
-use crate::replay::summary::{SessionSummary, Summary};
+use crate::replay::summary::{Gallery, SessionSummary, Summary};
 use crate::replay::{Input, ModelId, Replayer};
 use crate::report::printable;
 
@@ -36,6 +36,8 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    page: HtmlArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -54,8 +56,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let style = ProgressStyle::with_template("Replaying {bar:30} {pos}/{len} sessions, {eta} left")?;
     let progress = ProgressBar::new(inputs.len() as u64).with_style(style);
     progress.tick();
+    let gallery = args.page.html.then(|| Gallery::new(TimeZone::system()));
     let results = replayer.each(&inputs, |replayed| {
         progress.inc(1);
+        if let (Some(gallery), Ok(replayed)) = (&gallery, &replayed) {
+            gallery.offer(replayed);
+        }
         replayed.map(|replayed| SessionSummary::from(&replayed))
     });
     progress.finish_and_clear();
@@ -65,7 +71,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.json {
         print_json(&summary)?;
     } else if !summary.sessions.is_empty() {
-        print_page(&summary.page(&TimeZone::system()))?;
+        match gallery {
+            Some(gallery) => args.page.write(&summary.document(&gallery))?,
+            None => print_page(&summary.page(&TimeZone::system()))?,
+        }
     } else if summary.unreadable.is_empty() {
         eprintln!("spanknsave: found no session with a request; {OTHER_INPUTS}");
     }

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use super::view::{RECENT, Viewer, parse_since, print_json, print_page};
-use crate::report::Report;
+use super::view::{HtmlArgs, RECENT, parse_since, print_json, print_page};
+use crate::report::{Report, Viewer, html};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -21,20 +21,28 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    page: HtmlArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let viewer = Viewer::open()?;
     if let Some(folder) = args.project {
-        let findings = viewer.project_findings(&viewer.project(&folder)?, args.since)?;
-        if args.json {
-            print_json(&findings)?
+        let project = viewer.project(&folder)?;
+        if args.page.html {
+            args.page.write(&html::export_project(&viewer, &project.repository, args.since)?)?;
+        } else if args.json {
+            print_json(&viewer.project_findings(&project, args.since)?)?;
         } else {
-            print_page(&findings.page())?
+            print_page(&viewer.project_findings(&project, args.since)?.page())?;
         }
         return Ok(ExitCode::SUCCESS);
     }
     let session = viewer.session(args.session.as_deref())?;
+    if args.page.html {
+        args.page.write(&html::export_session(&viewer, &session)?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let records = viewer.store.records(&session.id)?;
     let report = Report::of(&session.id, &records, &viewer.settings(&session), viewer.now.timestamp());
     if args.json {

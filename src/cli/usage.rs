@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use super::view::{NOTHING_RECORDED, Viewer, parse_since, print_json, print_page};
+use super::view::{parse_since, print_json, print_page};
 use crate::report::usage::{Filter, Grouping, Usage};
+use crate::report::{NOTHING_RECORDED, Viewer};
 
 /// What fits on a screen.
 const MOST_ROWS: usize = 31;

@@ -8,6 +8,7 @@ mod paid;
 mod rank;
 
 pub use advice::{count, known_sum, percent};
+pub use detectors::cache_misses;
 pub use facts::{Call, Facts, Step};
 pub use families::{ToolFamily, tool_families};
 pub use paid::Paid;

@@ -39,7 +39,7 @@ pub struct Routed {
 }
 
 pub struct Exchanges {
-    services: Arc<Services>,
+    pub services: Arc<Services>,
     sessions: Sessions,
 }
 

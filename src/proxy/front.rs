@@ -13,18 +13,23 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::body::Body;
+use super::dashboard::Dashboard;
 use super::exchange::{Exchanges, Routed};
 use super::intake::Memory;
-use super::refusal::{Refusal, json_response};
+use super::refusal::{Refusal, json_response, typed_response};
 use super::route::{self, Asked, Login, Sources, UpstreamOverrides, is_loopback};
 use super::stall::Impatient;
 use super::upstream::{Network, Pool, Upstream};
 use crate::config::Source;
+use crate::report::Metrics;
 use crate::store::Store;
 use crate::wire::{Endpoint, model_in};
 
 pub struct Front {
     pub exchanges: Arc<Exchanges>,
+    pub dashboard: Dashboard,
+    /// Otherwise it serves the dashboard alone.
+    forwards: bool,
     source: Arc<Source>,
     overrides: UpstreamOverrides,
     pool: Arc<Pool>,
@@ -36,12 +41,18 @@ impl Front {
     pub fn new(source: Arc<Source>, store: Store, network: Network, overrides: UpstreamOverrides) -> Self {
         Self {
             exchanges: Exchanges::new(source.clone(), store),
+            dashboard: Dashboard::new(source.folders().clone()),
+            forwards: true,
             source,
             overrides,
             pool: Arc::new(Pool::new(network)),
             memory: Memory::default(),
             last_request: Mutex::default(),
         }
+    }
+
+    pub fn without_forwarding(self) -> Self {
+        Self { forwards: false, ..self }
     }
 
     /// `own_port` is the one that we listen on, if any.
@@ -73,6 +84,9 @@ impl Front {
         let path = head.uri.path().strip_prefix('/').unwrap_or_default();
         let (provider, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
         match provider {
+            "dashboard" if matches!(rest, "" | "/") => return Ok(self.dashboard.answer(head).await),
+            _ if !self.forwards => return Err(Refusal::NotFound),
+            "metrics" if rest.is_empty() => return Ok(self.metrics()),
             "healthz" => return Ok(self.health(head).await),
             "" | "metrics" | "dashboard" | "favicon.ico" => return Err(Refusal::NotFound),
             _ if head.headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) => {
@@ -112,6 +126,10 @@ impl Front {
         };
         let (url, login) = route::resolve(asked, &sources)?;
         Ok((Upstream::new(self.pool.clone(), head.method.clone(), url, head.headers.clone()), login))
+    }
+
+    fn metrics(&self) -> Response<Body> {
+        typed_response(StatusCode::OK, Metrics::CONTENT_TYPE, self.exchanges.services.metrics.text())
     }
 
     async fn health(&self, head: &Parts) -> Response<Body> {

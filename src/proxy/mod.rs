@@ -8,6 +8,7 @@ mod body;
 mod budget;
 mod commands;
 mod conversation;
+mod dashboard;
 mod exchange;
 mod front;
 mod intake;

@@ -89,9 +89,13 @@ impl Refusal {
 }
 
 pub fn json_response(status: StatusCode, json: String) -> Response<Body> {
-    let mut response = Response::new(Body::rope([json.into()]));
+    typed_response(status, "application/json", json)
+}
+
+pub fn typed_response(status: StatusCode, content_type: &'static str, text: String) -> Response<Body> {
+    let mut response = Response::new(Body::rope([text.into()]));
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 

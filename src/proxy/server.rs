@@ -21,7 +21,7 @@ use super::route::UpstreamOverrides;
 use super::stall::{Impatient, STALL_LIMIT};
 use super::upstream::Network;
 use crate::config::Source;
-use crate::store::Store;
+use crate::store::{Presence, Store};
 
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7726);
 
@@ -32,6 +32,8 @@ pub fn runtime() -> io::Result<Runtime> {
 
 /// A bound loopback port.
 pub struct Listener {
+    /// Before `socket`, so that it ends before the port is free for another program.
+    presence: Option<Presence>,
     socket: TcpListener,
     address: SocketAddr,
 }
@@ -56,8 +58,9 @@ impl Listener {
         if !address.ip().is_loopback() {
             return Err(ListenError::NotLoopback(address));
         }
-        let bound =
-            TcpListener::bind(address).await.and_then(|socket| Ok(Self { address: socket.local_addr()?, socket }));
+        let bound = TcpListener::bind(address)
+            .await
+            .and_then(|socket| Ok(Self { address: socket.local_addr()?, socket, presence: None }));
         bound.map_err(|error| match error.kind() {
             io::ErrorKind::AddrInUse => ListenError::InUse(address),
             _ => ListenError::Other(address, error),
@@ -79,6 +82,19 @@ pub struct Server {
 impl Server {
     pub fn new(source: Arc<Source>, store: Store, network: Network, overrides: UpstreamOverrides) -> Self {
         Self { front: Arc::new(Front::new(source, store, network, overrides)), connections: JoinSet::new() }
+    }
+
+    /// A server that forwards nothing.
+    pub fn for_dashboard(source: Arc<Source>, store: Store, network: Network) -> Self {
+        let front = Front::new(source, store, network, UpstreamOverrides::default()).without_forwarding();
+        Self { front: Arc::new(front), connections: JoinSet::new() }
+    }
+
+    /// Opens the dashboard to whoever can read our state folder, for as long as `listener` lasts. Gives its URL.
+    pub fn publish_dashboard(&self, listener: &mut Listener) -> anyhow::Result<String> {
+        let (url, presence) = self.front.dashboard.publish(listener.address)?;
+        listener.presence = Some(presence);
+        Ok(url)
     }
 
     /// Shows announcements in the OpenCode 1 that was started with this `--port`, whatever the settings name.

@@ -9,7 +9,7 @@ use super::budget::Warned;
 use super::reports::Reports;
 use crate::config::Source;
 use crate::model::{Billing, Limit, Mode, ModelProfile, Outcome, Price, Rates, RequestRecord, Settings};
-use crate::report::Reporter;
+use crate::report::{Metrics, Reporter};
 use crate::session::{Context, Origin};
 use crate::store::{Store, Switch};
 
@@ -18,6 +18,7 @@ pub struct Services {
     pub store: Store,
     pub announcer: Arc<Announcer>,
     pub warned: Warned,
+    pub metrics: Metrics,
     reports: Arc<Reports>,
 }
 
@@ -46,7 +47,7 @@ impl Services {
     pub fn new(source: Arc<Source>, store: Store) -> Self {
         let announcer = Arc::new(Announcer::default());
         let reports = Reports::new(Reporter::new(store.clone(), source.clone()), announcer.clone());
-        Self { source, store, announcer, warned: Warned::default(), reports }
+        Self { source, store, announcer, warned: Warned::default(), metrics: Metrics::default(), reports }
     }
 
     pub fn terms(&self, origin: Origin, now: Timestamp) -> Terms {
@@ -73,6 +74,7 @@ impl Services {
         if terms.settings.enabled {
             let (was_billed, is_priced) = (record.usage.is_some(), record.cost.is_some());
             self.reports.note(&record, self.announcer.audience(terms).filter(|_| record.mode != Mode::Observe));
+            self.metrics.count(&record);
             self.store.record(record);
             if was_billed {
                 self.watch_limits(terms, is_priced);

@@ -114,23 +114,25 @@ impl Bill {
         page.table("<><", &[], rows);
     }
 
-    /// What a reader must know not to misread the amounts.
     pub fn write_caveats(&self, page: &mut Page) {
-        if self.unpriced_requests > 0 {
+        self.caveats().for_each(|caveat| page.aside(2, caveat));
+    }
+
+    /// What a reader must know not to misread the amounts.
+    pub(super) fn caveats(&self) -> impl Iterator<Item = String> {
+        let unpriced = (self.unpriced_requests > 0).then(|| {
             let requests = count(self.unpriced_requests as usize, "request");
-            page.aside(
-                2,
-                format!("Not in the cost: {requests} with no known price. Set one under \"models\" in the settings."),
-            );
-        }
-        if let Dollars(covered @ NanoUsd(1..)) = self.api_equivalent_cost {
-            page.aside(2, format!("{covered} of the cost is API-equivalent: a subscription covered it."));
-        }
+            format!("Not in the cost: {requests} with no known price. Set one under \"models\" in the settings.")
+        });
+        let Dollars(covered) = self.api_equivalent_cost;
+        let covered =
+            (covered.0 > 0).then(|| format!("{covered} of the cost is API-equivalent: a subscription covered it."));
+        unpriced.into_iter().chain(covered)
     }
 }
 
 impl Levers {
-    fn in_use(self) -> impl Iterator<Item = (&'static str, NanoUsd)> {
+    pub(super) fn in_use(self) -> impl Iterator<Item = (&'static str, NanoUsd)> {
         let levers = [
             ("capping tool results", self.caps.0),
             ("pruning", self.pruning.0),

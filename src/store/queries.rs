@@ -98,6 +98,12 @@ impl Store {
         self.0.ledger.read(|ledger| totals_table(ledger, since.map_or(i64::MIN, slot_of)))
     }
 
+    /// Changes whenever a request is entered or a session is erased.
+    pub fn revision(&self) -> Result<(i64, i64)> {
+        let sql = "SELECT (SELECT coalesce(max(id), 0) FROM requests), (SELECT count(*) FROM sessions)";
+        self.0.ledger.read(|ledger| ledger.query_row(sql, [], |row| row.try_into()))
+    }
+
     /// Replaces a session's review with what `revise` makes of it, in one step, so that two proxies cannot interleave.
     pub fn revise_review<T: Serialize + DeserializeOwned + Default, R>(
         &self,

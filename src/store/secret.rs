@@ -1,9 +1,10 @@
-//! The secret by which the proxy knows a command as the user's own.
+//! A secret by which the proxy knows its user. The one for commands is stored, and is one for each installation.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::{Error, Result, files};
@@ -11,7 +12,7 @@ use super::{Error, Result, files};
 const FILE: &str = "command-key";
 const BYTES: usize = 12;
 
-/// One for each installation, in hex digits, which JSON never escapes. It has no `Debug`, so that it is not logged.
+/// In hex digits, which JSON never escapes. It has no `Debug`, so that it is not logged.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(String);
 
@@ -25,12 +26,13 @@ impl Secret {
 
     /// The stored one, or else a new one that is not yet stored.
     pub fn read_or_draw(state: &Path) -> Result<Self> {
-        let draw = || {
-            let mut bytes = [0; BYTES];
-            getrandom::fill(&mut bytes).map_err(|error| Error::at(state)(io::Error::other(error.to_string())))?;
-            Ok(Self(hex::encode(bytes)))
-        };
-        Self::read(state).map_or_else(draw, Ok)
+        Self::read(state).map_or_else(|| Self::draw().map_err(Error::at(state)), Ok)
+    }
+
+    pub fn draw() -> io::Result<Self> {
+        let mut bytes = [0; BYTES];
+        getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+        Ok(Self(hex::encode(bytes)))
     }
 
     /// Gives the one that is stored afterwards, which is another if a second process was first.
@@ -51,6 +53,11 @@ impl Secret {
         };
         write().map_err(Error::at(&state.join(FILE)))?;
         Ok(Self::read(state).unwrap_or(self))
+    }
+
+    /// Compares digests, so that the time taken says nothing of the secret.
+    pub fn is(&self, guess: &str) -> bool {
+        Sha256::digest(&self.0) == Sha256::digest(guess)
     }
 
     pub fn reveal(&self) -> &str {

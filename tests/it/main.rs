@@ -5,6 +5,7 @@ mod clients;
 mod commands;
 mod config;
 mod context;
+mod dashboard;
 mod distribution;
 mod findings;
 mod forwarding;

@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 use super::not_caching::uncached_routes;
 use super::prelude::*;
 use super::reuse::{NOTICEABLE, Reuse, reuses};
+use crate::detect::Facts;
 use crate::model::{Billing, CacheBreak, Dollars, Settings, Totals};
 
 /// Where no lifetime is stated, a miss after this long is put down to the pause.
@@ -30,15 +31,15 @@ enum Cause {
     Unexplained,
 }
 
+/// The steps that missed the cache, by index, each with the tokens that it missed and the reason as a clause.
+pub fn cache_misses(facts: &Facts) -> Vec<(usize, Tokens, &'static str)> {
+    misses(facts, &reuses(facts)).iter().map(|miss| (miss.index, miss.missed(), Cause::of(miss).wording().1)).collect()
+}
+
 pub fn detect(inquiry: &mut Inquiry) -> Vec<Finding> {
     let (facts, reuses) = (inquiry.facts, reuses(inquiry.facts));
-    let uncached = uncached_routes(&reuses);
-    let caching: BTreeSet<_> = (facts.metered().filter(|(.., usage)| (usage.cache_read + usage.cache_write).0 > 0))
-        .map(|(_, step, _)| (step.record.provider.as_str(), step.record.model.as_str()))
-        .filter(|route| !uncached.contains_key(route))
-        .collect();
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
-    for miss in reuses.iter().filter(|reuse| reuse.missed() >= NOTICEABLE && caching.contains(&reuse.route())) {
+    for miss in misses(facts, &reuses) {
         by_cause.entry(Cause::of(miss)).or_default().push(miss);
     }
     by_cause.retain(|cause, misses| *cause != Cause::Unexplained || misses.len() >= FEWEST_UNEXPLAINED);
@@ -46,6 +47,16 @@ pub fn detect(inquiry: &mut Inquiry) -> Vec<Finding> {
     (by_cause.into_iter())
         .map(|(cause, misses)| finding(cause, &misses, inquiry.settings).minor_if(cause == Cause::Ours && cuts_paid))
         .collect()
+}
+
+/// A route that never caches has nothing to miss.
+fn misses<'a>(facts: &Facts, reuses: &'a [Reuse<'a>]) -> Vec<&'a Reuse<'a>> {
+    let uncached = uncached_routes(reuses);
+    let caching: BTreeSet<_> = (facts.metered().filter(|(.., usage)| (usage.cache_read + usage.cache_write).0 > 0))
+        .map(|(_, step, _)| (step.record.provider.as_str(), step.record.model.as_str()))
+        .filter(|route| !uncached.contains_key(route))
+        .collect();
+    reuses.iter().filter(|reuse| reuse.missed() >= NOTICEABLE && caching.contains(&reuse.route())).collect()
 }
 
 fn finding(cause: Cause, misses: &[&Reuse], settings: &Settings) -> Finding {

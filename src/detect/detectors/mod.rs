@@ -22,6 +22,8 @@ mod user_prompt;
 
 use std::collections::BTreeMap;
 
+pub use cache_miss::cache_misses;
+
 use super::advice::known_sum;
 use super::{Call, Facts};
 use crate::model::{EstimatedTokens, Finding, NanoUsd, Settings};

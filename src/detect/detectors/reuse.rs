@@ -9,6 +9,8 @@ use crate::model::{CacheBreak, EstimatedTokens, NanoUsd, Tokens, Usage};
 pub const NOTICEABLE: Tokens = Tokens(5_000);
 
 pub struct Reuse<'a> {
+    /// Of `step`, among the session's steps.
+    pub index: usize,
     pub step: &'a Step<'a>,
     pub usage: Usage,
     /// Tokens that the previous request had sent too.
@@ -47,7 +49,14 @@ pub fn reuses<'a>(facts: &'a Facts<'a>) -> Vec<Reuse<'a>> {
             let new: EstimatedTokens = calls.map(|call| call.arguments + call.capped_to.unwrap_or(call.result)).sum();
             let resent = before.prompt().min(usage.prompt() - new.assumed().scaled(step.scale));
             let pause = step.record.at.duration_since(earlier.record.at);
-            Some(Reuse { step, usage, resent, pause, change: breaks().find(|change| *change != CacheBreak::FirstStep) })
+            Some(Reuse {
+                index,
+                step,
+                usage,
+                resent,
+                pause,
+                change: breaks().find(|change| *change != CacheBreak::FirstStep),
+            })
         })
         .collect()
 }

@@ -1,9 +1,11 @@
 //! What a replay found, as serialisable data.
 
+mod html;
 mod text;
 
 use std::collections::BTreeSet;
 
+pub use html::Gallery;
 use jiff::Timestamp;
 use serde::Serialize;
 

@@ -31,7 +31,7 @@ impl Summary {
     }
 
     fn write_bills(&self, page: &mut Page) {
-        let Figures { tokens, cost: Dollars(stored), api_equivalent_cost: recorded, without_us, .. } = &self.total;
+        let Figures { tokens, api_equivalent_cost: recorded, without_us, .. } = &self.total;
         let prompt = tokens.input + tokens.cache_read + tokens.cache_write;
         let simulated = |label: String, estimate: &Estimate| {
             vec![label, format!("~{}", estimate.prompt_tokens), estimated(estimate.cost)]
@@ -49,24 +49,30 @@ impl Summary {
         page.gap();
         page.table("<>>>><", &["", "Prompt tokens", "Bill", "Saved"], rows);
         page.gap();
+        self.caveats().iter().for_each(|caveat| page.aside(2, caveat));
+    }
+
+    pub(super) fn caveats(&self) -> Vec<String> {
+        let Figures { cost: Dollars(stored), api_equivalent_cost: recorded, .. } = &self.total;
+        let mut caveats = Vec::new();
         if let Some(model) = &self.supposed_model {
-            page.aside(2, format!("The simulations suppose that {model} answered every request."));
+            caveats.push(format!("The simulations suppose that {model} answered every request."));
         }
         if let Some(unstored) = recorded.map(|Dollars(all)| all - *stored).filter(|&rest| rest > NanoUsd::ZERO) {
-            page.aside(2, format!("{unstored} of the recorded bill is API-equivalent: OpenCode stored no cost for it, as under a subscription."));
+            caveats.push(format!("{unstored} of the recorded bill is API-equivalent: OpenCode stored no cost for it, as under a subscription."));
         }
         if self.total.unpriced_requests > 0 && self.supposed_model.is_none() {
             let requests = count(self.total.unpriced_requests as usize, "request");
-            page.aside(
-                2,
-                format!("Not in the bills: {requests} with no known price. Set one under \"models\", or use --model."),
-            );
+            caveats.push(format!(
+                "Not in the bills: {requests} with no known price. Set one under \"models\", or use --model."
+            ));
         }
-        page.aside(
-            2,
+        caveats.push(
             "~ marks an estimate. Savings are net of cache rewrites and of spanknsave's own calls. The model's \
-            answers are the recorded ones, so a replay shows cost, not whether the work would have gone as well.",
+            answers are the recorded ones, so a replay shows cost, not whether the work would have gone as well."
+                .into(),
         );
+        caveats
     }
 
     fn write_sessions(&self, page: &mut Page, zone: &TimeZone) {
@@ -93,6 +99,6 @@ fn estimated(amount: Option<Dollars>) -> String {
     amount.map_or_else(|| "unknown".into(), |Dollars(amount)| signed(amount))
 }
 
-fn name(preset: Preset) -> String {
+pub(super) fn name(preset: Preset) -> String {
     preset.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }

@@ -2,6 +2,7 @@
 
 mod draft;
 mod edits;
+mod patcher;
 mod secrets;
 
 use std::collections::BTreeSet;
@@ -9,6 +10,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use draft::Drafts;
+pub use patcher::{Diffs, Patcher};
 use serde_json::Value;
 
 use super::bill::estimate;
@@ -56,7 +58,7 @@ pub enum Saving {
 }
 
 /// One proposal for each setting, the most valuable first. What is already set is left out.
-pub fn proposals(findings: &[Merged], situation: &Situation) -> Vec<Proposal> {
+fn proposals(findings: &[Merged], situation: &Situation) -> Vec<Proposal> {
     let mut proposals = Vec::<Proposal>::new();
     for proposal in findings.iter().flat_map(|finding| edits::proposals_for(finding, situation)) {
         match proposals.iter_mut().find(|known| known.key == proposal.key) {
@@ -73,7 +75,7 @@ pub fn proposals(findings: &[Merged], situation: &Situation) -> Vec<Proposal> {
 }
 
 /// The proposals as comments, which both tools skip, and then their diff with paths below `base`.
-pub fn render(proposals: &[Proposal], base: &Path) -> String {
+fn render(proposals: &[Proposal], base: &Path) -> String {
     let (mut text, mut drafts) = (String::new(), Drafts::default());
     for (number, proposal) in (1..).zip(proposals) {
         let codes: Vec<_> = proposal.codes.iter().map(Code::to_string).collect();
@@ -88,7 +90,7 @@ pub fn render(proposals: &[Proposal], base: &Path) -> String {
     text + &drafts.diff(base)
 }
 
-pub fn comment(text: &mut String, line: &str) {
+fn comment(text: &mut String, line: &str) {
     writeln!(text, "{}", format!("# {}", printable(line)).trim_end()).ok();
 }
 

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Serialize;
+pub(super) use text::describe_caps;
 
 use super::Bill;
 use crate::model::{
-    CutReason, CutRecord, Dollars, EstimatedTokens, Mode, NanoUsd, RequestKind, RequestRecord, Stage, Totals,
+    Cut, CutReason, CutRecord, Dollars, EstimatedTokens, Mode, NanoUsd, RequestKind, RequestRecord, Stage, Totals,
 };
 use crate::store::{self, Store};
 
@@ -59,16 +60,25 @@ pub struct Removed {
 
 impl PlanReport {
     pub fn read(store: &Store, session: &str) -> store::Result<Self> {
-        let mut records = store.records(session)?;
-        records.retain(|record| record.session == session);
-        let steps: Vec<_> = records.iter().filter(|record| record.kind == RequestKind::Step).collect();
-        let stored = store.load_plan(session)?;
+        let archived = |folder: &str| store.archive().has_folder(folder).then(|| store.archive().root().join(folder));
+        Ok(Self::of(session, &store.records(session)?, &store.load_plan(session)?, archived))
+    }
+
+    /// `stored` is the session's plan as it stands. `archived` gives the path of a cut's folder, if that still exists.
+    pub fn of(
+        session: &str,
+        records: &[RequestRecord],
+        stored: &[Cut],
+        archived: impl Fn(&str) -> Option<PathBuf>,
+    ) -> Self {
+        let own = || records.iter().filter(|record| record.session == session);
+        let steps: Vec<_> = own().filter(|record| record.kind == RequestKind::Step).collect();
         let report = |cut: &CutRecord, price: Option<NanoUsd>, since: &[&RequestRecord]| {
             let folder = stored.iter().find(|stored| stored.record == *cut).map(|stored| &stored.folder);
             let carriers = since.iter().take_while(|step| carries_a_plan(step));
             CutReport {
                 in_force: folder.is_some() && since.last().is_some_and(|step| carries_a_plan(step)),
-                archive: folder.filter(|it| store.archive().has_folder(it)).map(|it| store.archive().root().join(it)),
+                archive: folder.and_then(|folder| archived(folder)),
                 ..CutReport::of(cut, price, carriers.filter(|step| step.usage.is_some()).count())
             }
         };
@@ -78,13 +88,13 @@ impl PlanReport {
         let inherited = stored.iter().map(|cut| &cut.record).filter(|cut| !made.iter().any(|(_, own)| own == cut));
         let inherited = inherited.map(|cut| report(cut, cut.price.map(|_| NanoUsd::ZERO), &steps));
         let last = steps.last();
-        Ok(Self {
+        Self {
             session_id: session.to_owned(),
             mode: last.map(|step| step.mode),
-            bill: Bill::from(&Totals::of(&records)),
+            bill: Bill::from(&Totals::of(own())),
             left_out_tokens: last.and_then(|step| Some(step.prompt.as_ref()?.left_out)).unwrap_or_default(),
             cuts: inherited.chain(made.iter().map(|&(at, cut)| report(cut, cut.price, &steps[at..]))).collect(),
-        })
+        }
     }
 }
 

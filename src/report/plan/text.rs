@@ -34,7 +34,10 @@ impl PlanReport {
             page.heading(format!("Cut {number}, {}{ended}", local_time(cut.at, zone)));
             cut.write(&mut page);
         }
-        write_caps(&mut page, &caps);
+        if let Some(caps) = describe_caps(&caps) {
+            page.heading("Caps");
+            page.text(2, caps);
+        }
 
         let folders: BTreeSet<_> = self.cuts.iter().filter_map(|cut| cut.archive.as_ref()).collect();
         if !folders.is_empty() {
@@ -44,7 +47,7 @@ impl PlanReport {
         page
     }
 
-    fn state(&self) -> String {
+    pub(in crate::report) fn state(&self) -> String {
         match (self.left_out_tokens, self.mode) {
             (EstimatedTokens(1..), _) => format!("{} tokens are left out of each request.", self.left_out_tokens),
             (_, Some(Mode::Enforce)) => "Nothing is left out of its requests now.".to_owned(),
@@ -91,15 +94,15 @@ impl CutReport {
     }
 }
 
-fn write_caps(page: &mut Page, caps: &[&CutReport]) {
+/// `None` without any.
+pub(in crate::report) fn describe_caps(caps: &[&CutReport]) -> Option<String> {
     if caps.is_empty() {
-        return;
+        return None;
     }
     let tokens: EstimatedTokens = caps.iter().map(|cap| cap.tokens_before - cap.tokens_after).sum();
     let net = known_sum(caps.iter().map(|cap| cap.net.map(|Dollars(net)| net)));
     let net =
         net.map(|net| format!(" That has {} {}.", if net.0 < 0 { "lost" } else { "saved" }, estimate(net.max(-net))));
-    page.heading("Caps");
     let steps = count(caps.len(), "step");
-    page.text(2, format!("In {steps}, oversized tool results were cut by {tokens} tokens.{}", net.unwrap_or_default()));
+    Some(format!("In {steps}, oversized tool results were cut by {tokens} tokens.{}", net.unwrap_or_default()))
 }

@@ -4,6 +4,7 @@
 
 pub mod acp;
 mod agent;
+mod browser;
 pub mod chat;
 mod client;
 mod clock;
@@ -26,6 +27,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use agent::{Agent, Setup};
+pub use browser::Browser;
 pub use client::{Call, Response, Stream};
 pub use clock::Clock;
 pub use home::Home;

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::config::{Folders, jsonc};
+use super::{Folders, jsonc};
 use crate::opencode::config::{CONTENT_VARIABLE, Document, Places, SCHEMA_LINE, Scope};
 use crate::opencode::launch::Line;
 
