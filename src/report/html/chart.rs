@@ -17,7 +17,7 @@ const MOST_BARS: usize = 100;
 /// Only this many of the newest columns have their figures in words.
 const MOST_ROWS: usize = 1000;
 const MOST_LABELS: usize = 6;
-const MOST_GRID_LINES: f64 = 5.0;
+const MOST_GRID_LINES: f64 = 6.0;
 
 /// What is to be drawn.
 pub struct Plot {
@@ -98,10 +98,15 @@ impl Plot {
         let step = round_step(highest / MOST_GRID_LINES);
         let lines = (highest / step).ceil();
 
+        // An amount is spent in its column, but a size carries on into the next.
+        let has_gaps = matches!(self.unit, Unit::Dollars) && count <= MOST_BARS;
         // Each layer is drawn from the ground, the highest first, so that no seam shows between two.
-        let pen = Pen { slot: slot_width / 100.0 * SIDE, top: lines * step, has_gaps: count <= MOST_BARS };
-        let layers = iter::zip(&self.stack, &levels[1..]).rev().map(|(series, level)| (series.class, pen.path(level)));
-        let outline = |class| self.outline.as_ref().map(|outline| (class, pen.path(&outline.values)));
+        let pen = Pen { slot: slot_width / 100.0 * SIDE, top: lines * step, has_gaps };
+        let layers = iter::zip(&self.stack, &levels[1..])
+            .rev()
+            .map(|(series, level)| (series.class, pen.path(&levels[0], level)));
+        let stacked = &levels[levels.len() - 1];
+        let outline = |class| self.outline.as_ref().map(|outline| (class, pen.path(stacked, &outline.values)));
         let shapes = outline("wash").into_iter().chain(layers).chain(outline("outline")).collect();
 
         let every = (round_step(count.max(FEWEST_SLOTS) as f64 / MOST_LABELS as f64) as usize).max(1);
@@ -203,16 +208,19 @@ struct Pen {
 }
 
 impl Pen {
-    fn path(&self, heights: &[f64]) -> String {
-        let column = |(index, &height): (usize, &f64)| {
-            let (left, y) = (index as f64 * self.slot, SIDE * (1.0 - height.max(0.0) / self.top));
+    /// A bar reaches from its base to its height. Without gaps, the shape is one line over the heights.
+    fn path(&self, bases: &[f64], heights: &[f64]) -> String {
+        let y = |value: f64| (SIDE * (1.0 - value.max(0.0) / self.top)).round();
+        let column = |(index, (&base, &height)): (usize, (&f64, &f64))| {
+            let (left, base, height) = (index as f64 * self.slot, y(base), y(height));
             match self.has_gaps {
-                true if height <= 0.0 => String::new(),
-                true => format!("M{:.1} {SIDE}V{y:.0}h{:.1}V{SIDE}", left + self.slot * 0.15, self.slot * 0.7),
-                false => format!("V{y:.0}H{:.1}", left + self.slot),
+                true if height == base => String::new(),
+                true => format!("M{:.1} {base}V{height}h{:.1}V{base}", left + self.slot * 0.15, self.slot * 0.7),
+                false => format!("V{height}H{:.1}", left + self.slot),
             }
         };
-        format!("M0 {SIDE}{}V{SIDE}", String::from_iter(heights.iter().enumerate().map(column)))
+        let columns = String::from_iter(iter::zip(bases, heights).enumerate().map(column));
+        if self.has_gaps { columns } else { format!("M0 {SIDE}{columns}V{SIDE}") }
     }
 }
 

@@ -70,7 +70,7 @@ pub fn timeline(
         Estimated => "Tokens in each prompt, simulated in enforce mode.",
     };
     let blocks = vec![Block::Aside(how.into()), Block::Chart(context.draw())];
-    let mut sections = vec![Section::new(format!("{scope}context"), "Context, step by step", blocks)];
+    let mut sections = vec![Section::new(format!("{scope}context"), "Context size", blocks)];
 
     if steps.iter().any(|&step| record(step).cost > Some(NanoUsd::ZERO)) {
         let class = if basis == Estimated { "simulated" } else { "spent" };
@@ -120,7 +120,7 @@ fn marks(facts: &Facts, steps: &[usize]) -> Vec<Mark> {
 fn plan(report: &PlanReport, basis: Basis, zone: &TimeZone) -> Vec<Block> {
     let (caps, cuts): (Vec<_>, Vec<_>) = report.cuts.iter().partition(|cut| cut.reason == CutReason::Cap);
     let row = |cut: &&CutReport| -> Vec<Cell> {
-        let removed = cut.removed.iter().map(|it| format!("{} {}", it.stage.describe(), it.tokens));
+        let removed = cut.removed.iter().map(|it| format!("{}: {}", it.stage.describe(), it.tokens));
         let verdict = match cut.net {
             None => "Unknown",
             Some(Dollars(NanoUsd(0..))) => "Yes",
@@ -130,7 +130,7 @@ fn plan(report: &PlanReport, basis: Basis, zone: &TimeZone) -> Vec<Block> {
         vec![
             local_time(cut.at, zone).into(),
             cut.reason.describe().to_owned().into(),
-            Vec::from_iter(removed).join(", ").into(),
+            Vec::from_iter(removed).join("\n").into(),
             Estimated.count(cut.tokens_before.0).into(),
             Estimated.count(cut.tokens_after.0).into(),
             Estimated.money(cut.price).into(),
