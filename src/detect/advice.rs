@@ -88,7 +88,7 @@ pub fn percent(share: f64) -> u64 {
 
 /// "1 request", "2 requests".
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    format!("{} {noun}{}", indicatif::HumanCount(number as u64), if number == 1 { "" } else { "s" })
 }
 
 /// The sum of the amounts that are known, if any is.

@@ -62,7 +62,7 @@ impl Summary {
 
     fn tiles(&self) -> Section {
         let mut tiles = vec![
-            Tile::new("Recorded", Measured.money(self.total.api_equivalent_cost), "as OpenCode stored it"),
+            Tile::new("Recorded", Measured.money(self.total.api_equivalent_cost), "from the stored usage"),
             Tile::new("Without spanknsave", Estimated.money(self.total.without_us.cost), "simulated"),
         ];
         if let Some(under) = self.under_own_preset(&self.total) {

@@ -16,6 +16,8 @@ pub struct Card {
     pub(super) worst_in: Option<Cell>,
     /// Each line with the class that colours it.
     pub(super) diff: Vec<(&'static str, String)>,
+    /// Otherwise it is folded.
+    pub(super) shows_diff: bool,
 }
 
 impl Card {
@@ -25,7 +27,10 @@ impl Card {
         mut complete: impl FnMut(Self, &Merged) -> Result<Self, E>,
     ) -> Result<Section, E> {
         let major = findings.iter().filter(|finding| !finding.minor).take(MOST_CARDS);
-        let cards: Vec<_> = major.map(|finding| complete(Self::of(finding), finding)).collect::<Result<_, E>>()?;
+        let mut cards: Vec<_> = major.map(|finding| complete(Self::of(finding), finding)).collect::<Result<_, E>>()?;
+        if let Some(card) = cards.iter_mut().find(|card| !card.diff.is_empty()) {
+            card.shows_diff = true;
+        }
         let rest = findings.len() - cards.len();
         let first =
             if cards.is_empty() { Block::Text("Nothing is worth a change.".into()) } else { Block::Cards(cards) };
@@ -56,7 +61,14 @@ impl Card {
 
     fn of(finding: &Merged) -> Self {
         let cost = finding.estimated_cost.map_or(Figure::NOTHING, |cost| Basis::Estimated.money(Some(cost)));
-        Self { finding: finding.worst.clone(), count: finding.count, cost, worst_in: None, diff: Vec::new() }
+        Self {
+            finding: finding.worst.clone(),
+            count: finding.count,
+            cost,
+            worst_in: None,
+            diff: Vec::new(),
+            shows_diff: false,
+        }
     }
 }
 

@@ -16,7 +16,7 @@ const FEWEST_SLOTS: usize = 14;
 const MOST_BARS: usize = 100;
 /// Only this many of the newest columns have their figures in words.
 const MOST_ROWS: usize = 1000;
-const MOST_LABELS: usize = 6;
+const MOST_LABELS: usize = 7;
 const MOST_GRID_LINES: f64 = 6.0;
 
 /// What is to be drawn.

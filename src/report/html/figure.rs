@@ -7,7 +7,7 @@ use askama::filters::HtmlSafe;
 
 use crate::detect::percent;
 use crate::model::{Dollars, NanoUsd, Tokens};
-use crate::report::{percentage, signed};
+use crate::report::percentage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
@@ -49,7 +49,7 @@ impl Basis {
         match (amount, self) {
             (None, _) => Figure::absent("unknown"),
             (Some(Dollars(loss @ NanoUsd(..0))), Self::Estimated) => {
-                Figure { text: signed(loss), class: "estimated loss" }
+                Figure { text: format!("~{} loss", -loss), class: "estimated loss" }
             }
             (Some(Dollars(amount)), _) => self.of(amount),
         }

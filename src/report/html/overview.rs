@@ -1,7 +1,7 @@
 //! The page across sessions: spend by day, what to fix, and the list of sessions.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::iter;
 use std::path::Path;
 
@@ -69,18 +69,23 @@ fn welcome() -> Document {
 }
 
 fn filters(table: &TotalsTable, address: &Address) -> Filters {
-    let among = |name, label, all: &str, mut values: BTreeSet<String>, chosen: &Option<String>| {
-        values.extend(chosen.clone());
-        let options = iter::once((String::new(), all.to_owned())).chain(values.into_iter().map(|it| (it.clone(), it)));
+    let among = |name, label, all: &str, mut values: BTreeMap<String, String>, chosen: &Option<String>| {
+        if let Some(chosen) = chosen {
+            values.entry(chosen.clone()).or_insert_with(|| chosen.clone());
+        }
+        let options = iter::once((String::new(), all.to_owned())).chain(values);
         Choice { name, label, options: options.collect(), chosen: chosen.clone().unwrap_or_default() }
     };
     let projects: HashSet<_> = table.sessions.iter().filter_map(|session| session.repository.as_deref()).collect();
-    let projects = projects.into_iter().map(|path| path.display().to_string()).collect();
+    // A closed menu shows only the start of a label, where all paths look alike.
+    let label = |path: &Path| format!("{} ({})", path.file_name().unwrap_or_default().display(), path.display());
+    let projects = projects.into_iter().map(|path| (path.display().to_string(), label(path))).collect();
+    let models = table.models.iter().map(|model| (model.clone(), model.clone())).collect();
     let periods = Period::ALL.map(|period| (period.name.to_owned(), period.label.to_owned())).into();
     let choices = vec![
         Choice { name: "period", label: "Period", options: periods, chosen: address.period.name.to_owned() },
         among("project", "Project", "All projects", projects, &address.project),
-        among("model", "Model", "All models", table.models.iter().cloned().collect(), &address.model),
+        among("model", "Model", "All models", models, &address.model),
     ];
     Filters { key: address.key.clone(), choices }
 }

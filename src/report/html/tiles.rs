@@ -33,7 +33,8 @@ pub(super) fn summary(bill: &Bill, more: impl IntoIterator<Item = Tile>) -> Sect
         let note = format!("{} of {} without spanknsave", share(saved, cost + saved), signed(cost + saved));
         tiles.push(Tile::new(if saved.0 < 0 { "Lost" } else { "Saved" }, size(saved), note));
     } else if bill.would_save.is_none() {
-        tiles.push(Tile::new("Saved", Estimated.money(bill.saved), "Nothing was capped or pruned"));
+        let note = if bill.saved.is_some() { "Nothing was capped or pruned" } else { "No price is known" };
+        tiles.push(Tile::new("Saved", Estimated.money(bill.saved), note));
     }
     if let Some(Dollars(amount)) = bill.would_save {
         let label = if amount.0 < 0 { "Enforce would have lost" } else { "Enforce would have saved" };

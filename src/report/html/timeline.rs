@@ -129,17 +129,17 @@ fn plan(report: &PlanReport, basis: Basis, zone: &TimeZone) -> Vec<Block> {
         };
         vec![
             local_time(cut.at, zone).into(),
-            cut.reason.describe().to_owned().into(),
-            Vec::from_iter(removed).join("\n").into(),
+            verdict.to_owned().into(),
+            Estimated.money(cut.net).into(),
+            Estimated.money(cut.price).into(),
             Estimated.count(cut.tokens_before.0).into(),
             Estimated.count(cut.tokens_after.0).into(),
-            Estimated.money(cut.price).into(),
-            Estimated.money(cut.net).into(),
-            verdict.to_owned().into(),
+            Vec::from_iter(removed).join("; ").into(),
+            cut.reason.describe().to_owned().into(),
         ]
     };
-    let headings = ["Cut at", "Because", "Tokens removed", "Before", "After", "Rewrite", "Net", "Paid?"];
-    let table = (!cuts.is_empty()).then(|| Block::Table(Table::new("<<<>>>><", &headings, cuts.iter().map(row))));
+    let headings = ["Cut at", "Paid?", "Net", "Rewrite", "Before", "After", "Tokens removed", "Because"];
+    let table = (!cuts.is_empty()).then(|| Block::Table(Table::new("<<>>>><<", &headings, cuts.iter().map(row))));
     let state = (basis == Basis::Measured || report.cuts.is_empty()).then(|| Block::Aside(report.state()));
     state.into_iter().chain(table).chain(describe_caps(&caps).map(Block::Text)).collect()
 }

@@ -70,7 +70,7 @@ fn a_loss_is_shown_as_a_loss_and_an_unknown_price_as_unknown() {
     Chat::new("ses_local").last(|record| record.rates = None).save(&home);
     let proxy = Proxy::start(&home);
 
-    assert_says(proxy.dashboard("").text(), &["<dt>Lost</dt>", "-~$0.02", "1 request with no known price"]);
+    assert_says(proxy.dashboard("").text(), &["<dt>Lost</dt>", "~$0.02 loss", "1 request with no known price"]);
     assert!(!proxy.dashboard("&session=ses_local").text().contains("$0"));
 }
 
