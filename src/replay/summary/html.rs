@@ -108,7 +108,7 @@ impl Summary {
         };
         let headings = ["Session", "Started", "Requests", "Recorded", "Saved", "Share"];
         let table = Table::new("<<>>>>", &headings, sessions.into_iter().map(row));
-        Section::new("sessions", "Sessions", vec![Block::Table(table)])
+        Section::new("replayed-sessions", "Sessions", vec![Block::Table(table)])
     }
 }
 

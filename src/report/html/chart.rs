@@ -11,7 +11,7 @@ use crate::model::{Dollars, NanoUsd};
 /// Both sides of the square in which shapes are drawn. `chart.html` stretches it.
 const SIDE: f64 = 1000.0;
 /// So that a few columns do not become slabs.
-const FEWEST_SLOTS: usize = 14;
+const FEWEST_SLOTS: usize = 8;
 /// More columns than this are drawn without gaps.
 const MOST_BARS: usize = 100;
 /// Only this many of the newest columns have their figures in words.

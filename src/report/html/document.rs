@@ -64,7 +64,7 @@ pub struct Section {
 
 pub enum Block {
     Tiles(Vec<Tile>),
-    Chart(Chart),
+    Chart(Box<Chart>),
     Table(Table),
     Cards(Vec<Card>),
     Text(String),

@@ -119,7 +119,7 @@ fn spend(viewer: &Viewer, days: &Usage, since: Option<Timestamp>) -> Option<Sect
         outline,
         marks: Vec::new(),
     };
-    Some(Section::new("spend", "Spend by day", vec![Block::Chart(plot.draw())]))
+    Some(Section::new("spend", "Spend by day", vec![Block::Chart(plot.draw().into())]))
 }
 
 fn findings(viewer: &Viewer, table: &TotalsTable, sessions: &Usage, live: Option<&Live>) -> store::Result<Section> {

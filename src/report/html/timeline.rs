@@ -69,7 +69,7 @@ pub fn timeline(
         Basis::Measured => "Tokens in each prompt. The height is measured, and how it divides is estimated.",
         Estimated => "Tokens in each prompt, simulated in enforce mode.",
     };
-    let blocks = vec![Block::Aside(how.into()), Block::Chart(context.draw())];
+    let blocks = vec![Block::Aside(how.into()), Block::Chart(context.draw().into())];
     let mut sections = vec![Section::new(format!("{scope}context"), "Context size", blocks)];
 
     if steps.iter().any(|&step| record(step).cost > Some(NanoUsd::ZERO)) {
@@ -84,7 +84,7 @@ pub fn timeline(
             outline: None,
             marks,
         };
-        sections.push(Section::new(format!("{scope}cost"), "Cost per step", vec![Block::Chart(cost.draw())]));
+        sections.push(Section::new(format!("{scope}cost"), "Cost per step", vec![Block::Chart(cost.draw().into())]));
     }
     let report = PlanReport::of(session, records, stored, |_| None);
     sections.push(Section::new(format!("{scope}plan"), "Plan", plan(&report, basis, zone)));
@@ -120,7 +120,7 @@ fn marks(facts: &Facts, steps: &[usize]) -> Vec<Mark> {
 fn plan(report: &PlanReport, basis: Basis, zone: &TimeZone) -> Vec<Block> {
     let (caps, cuts): (Vec<_>, Vec<_>) = report.cuts.iter().partition(|cut| cut.reason == CutReason::Cap);
     let row = |cut: &&CutReport| -> Vec<Cell> {
-        let removed = cut.removed.iter().map(|it| format!("{}: {}", it.stage.describe(), it.tokens));
+        let removed = cut.removed.iter().map(|it| format!("{}:\u{a0}{}", it.stage.describe(), it.tokens));
         let verdict = match cut.net {
             None => "Unknown",
             Some(Dollars(NanoUsd(0..))) => "Yes",

@@ -59,7 +59,7 @@ fn a_session_shows_its_cuts_misses_compactions_and_sub_agents() {
 
     let marks = ["Cut from ~50,000 to ~20,000 tokens", "missed the cache after a pause", "OpenCode compacted"];
     assert_says(page.text(), &marks);
-    assert_says(page.text(), &["old tool traffic: ~30,000", "session=ses_helper"]);
+    assert_says(page.text(), &["old tool traffic:\u{a0}~30,000", "session=ses_helper"]);
 }
 
 #[test]
