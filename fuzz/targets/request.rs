@@ -15,7 +15,7 @@ use spanknsave::model::{
     Tokens,
 };
 use spanknsave::session::{Context, Origin, Session};
-use spanknsave::wire::request::{Fate, PartKind, Request, Scanner, opening_digest};
+use spanknsave::wire::request::{Fate, PartKind, Request, Rewrite, Scanner, opening_digest};
 
 const DIALECTS: [Dialect; 5] =
     [Dialect::Anthropic, Dialect::Responses, Dialect::Chat, Dialect::Gemini, Dialect::Bedrock];
@@ -72,7 +72,7 @@ fn edits(session: &mut Session, warm: Request<'_>, cold: Request<'_>, cx: &Conte
 
     let is_command = |at: usize| warm.parts[at].kind == PartKind::Text && warm.text(at).starts_with('/');
     let fates = (0..warm.parts.len()).map(|at| if is_command(at) { Fate::Removed } else { Fate::Kept });
-    forms.push(warm.omitting(fates.collect()));
+    forms.extend(warm.rewritten(Rewrite { fates: &Vec::from_iter(fates), ..Rewrite::default() }));
     forms
 }
 
