@@ -89,7 +89,7 @@ impl Batch<'_> {
         let request = self.scene.request;
         let step = &self.scene.outline.steps[call.step];
         let is_prose = |&part: &usize| matches!(request.parts[part].kind, PartKind::Text | PartKind::Reasoning { .. });
-        let prose = step.parts.clone().filter(|_| opens_step).filter(is_prose);
+        let prose = if opens_step { step.parts.clone() } else { 0..0 }.filter(is_prose);
         for part in
             prose.clone().filter(|&part| request.parts[part].kind == PartKind::Text && self.draft.is_removed(part))
         {

@@ -237,7 +237,9 @@ impl Selector<'_> {
 
     /// Takes weight that stays in the prompt off the picks from `first` on, the latest first.
     fn charge(&mut self, first: usize, mut owed: u64) {
-        for pick in self.selection.picks[first..].iter_mut().rev() {
+        /// Keeps the work linear in a step with thousands of calls.
+        const REACH: usize = 64;
+        for pick in self.selection.picks[first..].iter_mut().rev().take(REACH) {
             let paid = owed.min(pick.gain);
             (pick.gain, owed) = (pick.gain - paid, owed - paid);
         }
