@@ -18,7 +18,9 @@ const LEGACY_NAME: &str = "token-guard.json";
 const BETTER_COMPACT_NAMES: &[&str] = &["better-compact.jsonc", "better-compact.json"];
 const OWN_NAMES: &[&str] = &["spank-n-save.jsonc", OWN_NAME, LEGACY_NAME];
 
-/// File times are coarse, so a second write this soon after the first may leave the same stamp.
+/// File times are coarse, so a second write this soon after the first may leave the same stamp. They move by clock
+/// ticks, or on a file system that keeps no fractions, by up to two seconds.
+const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(50);
 const COARSEST_FILE_TIME: SignedDuration = SignedDuration::from_secs(2);
 
 /// One layer's place on disk, and what it last held.
@@ -56,7 +58,8 @@ impl Stamp {
 
     fn is_settled(&self, now: Timestamp) -> bool {
         let modified = self.modified.and_then(|time| Timestamp::try_from(time).ok());
-        modified.is_some_and(|modified| now.duration_since(modified).abs() > COARSEST_FILE_TIME)
+        let grain = |time: Timestamp| if time.subsec_nanosecond() == 0 { COARSEST_FILE_TIME } else { CLOCK_TICK };
+        modified.is_some_and(|modified| now.duration_since(modified).abs() > grain(modified))
     }
 }
 

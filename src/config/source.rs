@@ -99,19 +99,25 @@ impl Source {
 
     /// The settings with their files, origins and problems.
     pub fn resolved(&self, project: Option<&Path>, now: Timestamp) -> Arc<Resolved> {
+        let user = self.state.lock().user(self.overrides.mode, &self.folders.home, now);
+        self.in_project(user, project, now)
+    }
+
+    /// A project's settings over the user's, which the caller has looked up already.
+    pub fn in_project(&self, user: Arc<Resolved>, project: Option<&Path>, now: Timestamp) -> Arc<Resolved> {
         // A relative path would name a folder near the proxy, not near the agent.
-        let project = project.filter(|root| root.is_absolute() && self.has_own_settings_folder(root));
-        let mut state = self.state.lock();
-        let user = state.user(self.overrides.mode, &self.folders.home, now);
-        match project {
-            Some(root) => state.project(root, user, now),
+        match project.filter(|root| root.is_absolute() && self.has_own_settings_folder(root)) {
+            Some(root) => self.state.lock().project(root, user, now),
             None => user,
         }
     }
 
     /// From the user's settings, then OpenCode's catalogue on disk, then the built-in table.
     pub fn profile(&self, provider: &str, model: &str, now: Timestamp) -> Arc<ModelProfile> {
-        let user = self.resolved(None, now);
+        self.profile_under(self.resolved(None, now), provider, model, now)
+    }
+
+    pub fn profile_under(&self, user: Arc<Resolved>, provider: &str, model: &str, now: Timestamp) -> Arc<ModelProfile> {
         self.models.lock().profile(user, provider, model, now)
     }
 

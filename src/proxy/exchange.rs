@@ -18,7 +18,7 @@ use super::route::Login;
 use super::services::{Services, Terms};
 use super::sessions::Sessions;
 use super::upstream::Upstream;
-use crate::config::Source;
+use crate::config::{Resolved, Source};
 use crate::model::{Dialect, Ending, Note, Outcome, RequestKind, id_label};
 use crate::opencode::prompt::{PARENT_HEADERS, SESSION_HEADER, client_of};
 use crate::session::{Flight, Origin};
@@ -33,6 +33,8 @@ pub struct Routed {
     /// From the path, or else from the body.
     pub model: Option<String>,
     pub login: Login,
+    /// The user's settings.
+    pub user: Arc<Resolved>,
     /// Has the client's headers.
     pub upstream: Upstream,
     pub payload: Payload,
@@ -71,7 +73,7 @@ impl Exchanges {
     /// The future is dropped if the client goes away.
     pub async fn handle(self: &Arc<Self>, routed: Routed) -> Response<Body> {
         let origin = origin_of(&routed);
-        let Routed { dialect, upstream, payload, .. } = routed;
+        let Routed { dialect, user, upstream, payload, .. } = routed;
         let conversation = self.sessions.get(&origin.session, &self.services);
         let mut plain = match payload {
             Payload::Readable { sent, json } => Plain { json, sent: Some(sent) },
@@ -88,7 +90,7 @@ impl Exchanges {
         }
         let mut budgets = Budgets::Unchecked;
         let (terms, edited, flight) = loop {
-            match conversation.prepare(&plain.json, origin.clone(), budgets) {
+            match conversation.prepare(&plain.json, origin.clone(), user.clone(), budgets) {
                 Prepared::Ready(terms, edited, flight) => break (terms, edited, *flight),
                 Prepared::Budgeted(terms) => match self.services.reached_limit(&terms).await {
                     Some(balance) => return Refusal::Budget(balance).response(Some(dialect)),

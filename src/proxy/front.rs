@@ -22,6 +22,7 @@ use super::stall::Impatient;
 use super::upstream::{Network, Pool, Upstream};
 use crate::config::Source;
 use crate::report::Metrics;
+use crate::model::Settings;
 use crate::store::Store;
 use crate::wire::{Endpoint, model_in};
 
@@ -96,16 +97,22 @@ impl Front {
         }
         let asked =
             Asked { provider, rest, query: head.uri.query(), headers: &head.headers, dialect: None, model: None };
+        let user = self.source.resolved(None, Timestamp::now());
         let Some(Endpoint { dialect, model }) = endpoint else {
-            let (upstream, _) = self.route(head, &asked, own_port)?;
+            let (upstream, _) = self.route(head, &asked, &user.settings, own_port)?;
             return upstream.send(std::mem::take(body)).await;
         };
         let mut share = self.memory.share();
         let payload = share.read(&head.headers, body).await?;
         let model = model.or_else(|| model_in(payload.json()?));
-        match self.route(head, &Asked { dialect: Some(dialect), model: model.as_deref(), ..asked }, own_port) {
+        match self.route(
+            head,
+            &Asked { dialect: Some(dialect), model: model.as_deref(), ..asked },
+            &user.settings,
+            own_port,
+        ) {
             Ok((upstream, login)) => {
-                let routed = Routed { provider: provider.to_owned(), dialect, model, login, upstream, payload };
+                let routed = Routed { provider: provider.to_owned(), dialect, model, login, user, upstream, payload };
                 Ok(self.exchanges.handle(routed).await)
             }
             Err(refusal) => {
@@ -115,13 +122,17 @@ impl Front {
         }
     }
 
-    fn route(&self, head: &Parts, asked: &Asked<'_>, own_port: Option<u16>) -> Result<(Upstream, Login), Refusal> {
-        let now = Timestamp::now();
-        let settings = self.source.settings(None, now);
+    fn route(
+        &self,
+        head: &Parts,
+        asked: &Asked<'_>,
+        settings: &Settings,
+        own_port: Option<u16>,
+    ) -> Result<(Upstream, Login), Refusal> {
         let sources = Sources {
             overrides: &self.overrides,
             settings: settings.providers.get(asked.provider),
-            catalogue: &|| self.source.base_url(asked.provider, now),
+            catalogue: &|| self.source.base_url(asked.provider, Timestamp::now()),
             own_port,
         };
         let (url, login) = route::resolve(asked, &sources)?;

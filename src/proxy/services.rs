@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::announce::Announcer;
 use super::budget::Warned;
 use super::reports::Reports;
-use crate::config::Source;
+use crate::config::{Resolved, Source};
 use crate::model::{Billing, Limit, Mode, ModelProfile, Outcome, Price, Rates, RequestRecord, Settings};
 use crate::report::{Metrics, Reporter};
 use crate::session::{Context, Origin};
@@ -51,12 +51,22 @@ impl Services {
     }
 
     pub fn terms(&self, origin: Origin, now: Timestamp) -> Terms {
-        let mut settings = self.source.settings(origin.project.as_deref(), now);
+        self.terms_under(self.source.resolved(None, now), origin, now)
+    }
+
+    /// With the user's settings as they were when the request was routed.
+    pub fn terms_under(&self, user: Arc<Resolved>, origin: Origin, now: Timestamp) -> Terms {
+        let mut settings = self.source.in_project(user.clone(), origin.project.as_deref(), now).settings.clone();
         let limits = settings.limits();
         if origin.parent.iter().chain([&origin.session]).any(|session| self.store.is_switched(session, Switch::Off)) {
             settings = Arc::new(Settings { mode: Mode::Observe, ..Settings::clone(&settings) });
         }
-        Terms { settings, limits, profile: self.source.profile(&origin.provider, &origin.model, now), origin }
+        Terms {
+            settings,
+            limits,
+            profile: self.source.profile_under(user, &origin.provider, &origin.model, now),
+            origin,
+        }
     }
 
     pub fn context<'a>(&'a self, terms: &'a Terms, now: Timestamp) -> Context<'a> {

@@ -10,6 +10,9 @@ use crate::model::{Cut, CutReason, Ladder, ReasoningBinding};
 const SMALLEST_BATCH: f64 = 0.05;
 const SMALLEST_BATCH_WITHOUT_CACHE: f64 = 0.15;
 
+/// A prompt of this share of its trigger leaves room for a good run of steps.
+const ROOMY: f64 = 2.0 / 3.0;
+
 /// Removed calls among this many steps get a line each. Older ones go into an index, at a tenth of the size.
 const LOGGED_STEPS: usize = 2 * RECENT_STEPS;
 
@@ -38,15 +41,24 @@ pub fn decide(scene: Scene<'_>, demand: Demand) -> Option<Cut> {
     (draft.gain() > 0).then(|| draft.finish(reason))
 }
 
-/// Whether the next cut for the window is near, and will have to shorten answers or fold logs.
-pub fn deep_cut_is_near(scene: Scene<'_>) -> bool {
+/// Why a cut would have to shorten answers or fold logs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DeepCut {
+    /// Only a preset's target asks for it.
+    ForTarget,
+    /// Without it the window would soon be full again.
+    ForWindow,
+}
+
+/// Whether the next cut for the window is near, and will be a deep one.
+pub fn coming_deep_cut(scene: Scene<'_>) -> Option<DeepCut> {
     const NEAR: f64 = 0.85;
     let weight = scene.plan.prompt_weight(scene.request);
-    let Some(pressure) = window_pressure(&scene).filter(|it| weight as f64 >= it.trigger as f64 * NEAR) else {
-        return false;
-    };
+    let pressure = window_pressure(&scene).filter(|it| weight as f64 >= it.trigger as f64 * NEAR)?;
     let without_the_working_set = Depth { reach: 0.0, strips_reasoning: true, ..usual_depth(&scene) };
-    weight.saturating_sub(Offer::new(&scene, &select(scene, without_the_working_set), 0).gain) > pressure.target
+    let left = weight.saturating_sub(Offer::new(&scene, &select(scene, without_the_working_set), 0).gain);
+    let is_crowded = left > scene.scale.prompt_weight(scene.window?.ceiling().scaled(ROOMY));
+    (left > pressure.target).then_some(if is_crowded { DeepCut::ForWindow } else { DeepCut::ForTarget })
 }
 
 /// The rungs of the ladder, gentlest first.
@@ -92,7 +104,7 @@ fn window_pressure(scene: &Scene<'_>) -> Option<Pressure> {
         None => (window.ceiling(), window.ceiling()),
     };
     let trigger = trigger.min(window.ceiling());
-    let target = target.min(trigger.scaled(2.0 / 3.0));
+    let target = target.min(trigger.scaled(ROOMY));
     let weight_of = |size| scene.scale.prompt_weight(size);
     Some(Pressure { reason: CutReason::Window, trigger: weight_of(trigger), target: weight_of(target) })
 }
@@ -161,7 +173,7 @@ fn usual_depth(scene: &Scene<'_>) -> Depth {
             recent: steps.saturating_sub(RECENT_STEPS),
             strips_reasoning: true,
             shortens_before: steps.saturating_sub(RECENT_STEPS),
-            folds_before: steps.saturating_sub(LOGGED_STEPS),
+            folds_before: steps.saturating_sub(super::tune("FOLD", LOGGED_STEPS as f64) as usize),
             ..named
         },
     }

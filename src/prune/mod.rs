@@ -22,7 +22,7 @@ mod shorten;
 mod timing;
 
 pub use cap::{cap_results, output_limit};
-pub use decide::{Demand, decide, deep_cut_is_near};
+pub use decide::{DeepCut, Demand, coming_deep_cut, decide};
 pub use draft::intact_weight;
 pub use fit::{flattened, squeeze, stubs_only, without_reasoning};
 pub use outline::{Call, Outline, Step};

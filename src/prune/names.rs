@@ -1,63 +1,90 @@
 //! The identifiers that a cut takes out of the model's sight. Listed in a notice, they let it spell a name right, and
 //! know what to search the archive for.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt};
 
 use super::Scene;
 use super::draft::Draft;
-use crate::model::Change;
-use crate::wire::request::Fate;
+use crate::wire::request::{Fate, Request};
 
 /// Shorter names can be guessed; longer ones are data.
 const LENGTHS: Range<usize> = 7..64;
 
-/// By the part in which each was last seen, likeliest to be needed first.
-pub struct Names(Vec<Name>);
+/// The rank of a name that was seen once, 33 steps ago. Fainter ones are not worth their tokens.
+const FAINTEST: f64 = 1.0 / 33.0;
 
-pub struct Name {
-    pub text: String,
+/// A name that was last seen longer ago than this would need a hundred mentions not to be too faint.
+const OLDEST_STEP: usize = 330;
+
+/// By the part in which each was last seen.
+pub struct Names<'a>(Vec<Name<'a>>);
+
+struct Name<'a> {
+    text: &'a str,
     part: usize,
     /// Names that came up often and lately are the ones that come up again.
-    pub rank: f64,
+    rank: f64,
 }
 
-impl Names {
+/// The names in each part of a history, as often as it has them. A part is read when a cut first asks for it.
+#[derive(Default)]
+pub struct Mentions(Vec<OnceCell<Box<str>>>);
+
+impl Mentions {
+    pub fn cover(&mut self, parts: usize) {
+        self.0.resize_with(parts, OnceCell::new);
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.0.iter().map(|names| size_of_val(names) + names.get().map_or(0, |names| names.len())).sum()
+    }
+
+    fn of(&self, request: &Request<'_>, part: usize) -> impl Iterator<Item = &str> {
+        let read = || identifiers(&request.text(part)).collect::<Vec<_>>().join(" ").into();
+        self.0[part].get_or_init(read).split_ascii_whitespace()
+    }
+}
+
+impl<'a> Names<'a> {
     /// The names that these steps held and that the prompt will no longer show anywhere.
-    pub fn lost(scene: &Scene<'_>, draft: &Draft<'_>, steps: Range<usize>) -> Self {
-        let mut seen: HashMap<String, (u32, usize, usize)> = HashMap::new();
-        for (index, step) in steps.clone().zip(&scene.outline.steps[steps]) {
-            let is_edited = |&part: &usize| draft.change(part).is_some() || *scene.plan.fate(part) != Fate::Kept;
-            for part in step.parts.clone().filter(is_edited) {
-                for name in identifiers(&scene.request.text(part)) {
-                    match seen.get_mut(name) {
-                        Some(entry) => *entry = (entry.0 + 1, part, index),
-                        None => seen.extend([(name.to_owned(), (1, part, index))]),
-                    }
+    pub fn lost(scene: &Scene<'a>, draft: &Draft<'_>, steps: Range<usize>) -> Self {
+        let Scene { request, outline, plan, .. } = *scene;
+        let is_edited = |&part: &usize| draft.change(part).is_some() || *plan.fate(part) != Fate::Kept;
+        let mut seen: HashMap<&str, (u32, usize, usize)> = HashMap::new();
+        for step in steps.start.max(scene.steps().saturating_sub(OLDEST_STEP))..steps.end {
+            for part in outline.steps[step].parts.clone().filter(is_edited) {
+                for name in outline.mentions.of(request, part) {
+                    let (count, ..) = seen.get(name).copied().unwrap_or_default();
+                    seen.insert(name, (count + 1, part, step));
                 }
             }
         }
         // A standing notice in these steps is about to be written anew, and the draft holds only a stub for it.
-        for part in (0..scene.request.parts.len()).filter(|&part| draft.change(part) != Some(&Change::Remove)) {
-            for name in identifiers(&draft.text(part)) {
-                seen.remove(name);
+        for part in (0..request.parts.len()).filter(|&part| !draft.is_removed(part)) {
+            let mut is_visible = |name: &str| _ = seen.remove(name);
+            if is_edited(&part) {
+                identifiers(&draft.text(part)).for_each(&mut is_visible);
+            } else {
+                outline.mentions.of(request, part).for_each(&mut is_visible);
             }
         }
         let rank = |count: u32, step: usize| f64::from(count).sqrt() / (scene.steps() - step) as f64;
-        let mut names: Vec<Name> =
-            seen.into_iter().map(|(text, (count, part, step))| Name { text, part, rank: rank(count, step) }).collect();
-        names.sort_by(|a, b| a.part.cmp(&b.part).then_with(|| a.text.cmp(&b.text)));
+        let names = seen.into_iter().map(|(text, (count, part, step))| Name { text, part, rank: rank(count, step) });
+        let mut names: Vec<Name<'a>> = names.filter(|name| name.rank >= super::tune("IR", FAINTEST)).collect();
+        names.sort_unstable_by_key(|name| (name.part, name.text));
         Self(names)
     }
 
     /// The names last seen in any of these ranges of parts, best first.
-    pub fn best(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<&Name> {
+    pub fn best(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<&'a str> {
         let index = |part| self.0.partition_point(|name| name.part < part);
-        let mut names: Vec<&Name> =
+        let mut names: Vec<&Name<'a>> =
             ranges.into_iter().flat_map(|parts| &self.0[index(parts.start)..index(parts.end)]).collect();
         names.sort_by(|a, b| b.rank.total_cmp(&a.rank));
-        names
+        names.into_iter().map(|name| name.text).collect()
     }
 }
 

@@ -1,11 +1,12 @@
 //! What the model is told about the calls that were removed.
 
+use std::borrow::Borrow;
 use std::fmt::Write;
 
 use foldhash::HashSet;
 
 use super::draft::Draft;
-use super::names::{Name, Names};
+use super::names::Names;
 use super::shorten::clip;
 use super::{Call, Scene, archive};
 use crate::model::{Summary, ToolKind};
@@ -21,14 +22,11 @@ const NAME_LIST_LENGTH: usize = 2_500;
 
 const NAMES_IN_A_LINE: usize = 8;
 
-/// The rank of a name that was seen once, 40 steps ago.
-const FAINTEST_NAME: f64 = 1.0 / 40.0;
-
 /// The calls that share one notice.
 pub struct Batch<'a> {
     pub scene: &'a Scene<'a>,
     pub draft: &'a Draft<'a>,
-    pub names: &'a Names,
+    pub names: &'a Names<'a>,
     /// These get an index: their files and names.
     pub old: &'a [&'a Call],
     /// These get a line each.
@@ -78,11 +76,15 @@ impl Batch<'_> {
         for (label, changed) in [("Files changed", true), ("Files read", false)] {
             let calls = self.old.iter().rev().filter(|call| call.changes_files() == changed && !call.action.failed);
             let files = calls.flat_map(|call| &call.action.files).map(|file| self.scene.relative(file));
-            write_list(text, label, files.filter(|file| listed.insert(file.clone())), FILE_LIST_LENGTH);
+            write_list(
+                text,
+                label,
+                &Vec::from_iter(files.filter(|file| listed.insert(file.clone()))),
+                FILE_LIST_LENGTH,
+            );
         }
         let parts = self.scene.outline.start_of(first.step)..self.scene.outline.steps[last.step].parts.end;
-        let names = self.names.best([parts]).into_iter().filter(|name| name.rank >= FAINTEST_NAME);
-        write_list(text, "Names seen", names.map(|name| name.text.clone()), NAME_LIST_LENGTH);
+        write_list(text, "Names seen", &self.names.best([parts]), NAME_LIST_LENGTH);
     }
 
     fn write_line(&self, text: &mut String, call: &Call, opens_step: bool) {
@@ -104,8 +106,8 @@ impl Batch<'_> {
             let last_line = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
             let _ = write!(text, " | last line: {}", clip(last_line, SUBJECT_LENGTH / 2));
         }
-        let names = self.names.best(prose.chain([call.part, call.result]).map(|part| part..part + 1));
-        let names: Vec<&str> = names.iter().take(NAMES_IN_A_LINE).map(|name: &&Name| name.text.as_str()).collect();
+        let mut names = self.names.best(prose.chain([call.part, call.result]).map(|part| part..part + 1));
+        names.truncate(super::tune("LN", NAMES_IN_A_LINE as f64) as usize);
         if !names.is_empty() {
             let _ = write!(text, " | names: {}", names.join(" "));
         }
@@ -113,11 +115,10 @@ impl Batch<'_> {
 }
 
 /// Lists as many items as fit in `room` bytes, and says how many did not.
-fn write_list(text: &mut String, label: &str, items: impl Iterator<Item = String>, room: usize) {
-    let items: Vec<String> = items.collect();
+fn write_list(text: &mut String, label: &str, items: &[impl Borrow<str>], room: usize) {
     let mut used = 0;
     let fitting = items.iter().take_while(|item| {
-        used += item.len() + 1;
+        used += (*item).borrow().len() + 1;
         used <= room
     });
     let (listed, rest) = items.split_at(fitting.count());

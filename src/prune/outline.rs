@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashMapExt};
 
+use super::names::Mentions;
 use crate::model::{Action, Anchor, Author, Digest, ToolKind, Vocabulary};
 use crate::wire::request::{PartKind, Request, Side, scalar_members};
 
@@ -20,6 +21,7 @@ pub struct Outline {
     pub texts: Vec<(usize, Author)>,
     /// The number of the turn in progress.
     pub turn: usize,
+    pub(super) mentions: Mentions,
     covers: Anchor,
     /// By the part of a call or of its result.
     call_by_part: HashMap<usize, usize>,
@@ -91,6 +93,7 @@ impl Outline {
             at += 1;
         }
         self.covers = request.whole();
+        self.mentions.cover(self.covers.parts);
     }
 
     /// The last step that read or changed any of this call's files.
@@ -113,7 +116,10 @@ impl Outline {
     pub fn footprint(&self) -> usize {
         // The subject is about as long as the files' names, and there are two copies of those.
         let texts = self.calls.iter().map(|call| call.tool.len() + 3 * call.action.subject.len());
-        texts.sum::<usize>() + self.calls.len() * 3 * size_of::<Call>() + self.line_holders.capacity() * 9
+        texts.sum::<usize>()
+            + self.calls.len() * 3 * size_of::<Call>()
+            + self.line_holders.capacity() * 9
+            + self.mentions.footprint()
     }
 
     /// Returns the part after the step.

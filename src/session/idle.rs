@@ -8,7 +8,7 @@ use super::{Context, Flight, Session};
 use crate::model::{
     Anchor, Billing, Ending, Mode, NanoUsd, Outcome, RequestKind, RequestRecord, Stop, Summaries, Summary, Tokens,
 };
-use crate::prune::{self, Scene};
+use crate::prune::{self, DeepCut, Scene};
 use crate::wire::request::{refresh_body, summary_body};
 
 /// A refresh is sent this long before the cache expires, and not at all once less than `TOO_LATE` is left.
@@ -83,11 +83,11 @@ impl Session {
         }
         match cx.settings.pruning.summaries {
             Summaries::Never => false,
-            Summaries::Auto => prune::deep_cut_is_near(scene),
+            Summaries::Auto => prune::coming_deep_cut(scene) == Some(DeepCut::ForWindow),
             Summaries::Always => {
                 let is_ageing =
                     cx.settings.pruning.ladder().is_none() && scene.steps().abs_diff(steps) >= STEPS_BETWEEN_SUMMARIES;
-                is_ageing || prune::deep_cut_is_near(scene)
+                is_ageing || prune::coming_deep_cut(scene).is_some()
             }
         }
     }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 pub use self::prepass::{Asked, Sifted};
 use super::services::{Services, Terms};
+use crate::config::Resolved;
 use crate::model::{Failure, Outcome};
 use crate::prune::Plan;
 use crate::session::{Flight, Origin, Session};
@@ -61,7 +62,7 @@ impl Conversation {
         self.with_core(|core| prepass::sift(&mut core.prepass, json, origin, &secret))
     }
 
-    pub fn prepare(&self, json: &Bytes, mut origin: Origin, budgets: Budgets) -> Prepared {
+    pub fn prepare(&self, json: &Bytes, mut origin: Origin, user: Arc<Resolved>, budgets: Budgets) -> Prepared {
         let (store, now) = (&self.services.store, Timestamp::now());
         if store.clear_switch(&origin.session, Switch::Forgotten).unwrap_or_default() {
             *self.core.lock() = Core::default();
@@ -70,7 +71,7 @@ impl Conversation {
             let request = scanner.scan(origin.dialect, json).ok()?;
             storage.catch_up(store, &origin.session, session, &request);
             origin.project = session.project(&request, origin.client);
-            let terms = Arc::new(self.services.terms(origin, now));
+            let terms = Arc::new(self.services.terms_under(user, origin, now));
             if budgets == Budgets::Unchecked && terms.may_be_refused() {
                 return Some(Prepared::Budgeted(terms));
             }

@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use bstr::ByteSlice;
 use serde::Deserializer as _;
 use serde::de::{IgnoredAny, Visitor};
 
@@ -217,6 +218,6 @@ impl Visitor<'_> for Lossy {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+        Ok(bytes.to_str_lossy().into_owned())
     }
 }

@@ -16,6 +16,7 @@ mod side_call;
 mod size;
 mod splice;
 
+use bstr::ByteSlice;
 use bytes::Bytes;
 use jiff::SignedDuration;
 use memchr::memmem::Finder;
@@ -49,7 +50,7 @@ impl Request<'_> {
         let mut texts = sites
             .iter()
             .map(|site| Raw::new(self.body, site.value))
-            .map(|value| value.text().unwrap_or_else(|| String::from_utf8_lossy(value.bytes()).into_owned()));
+            .map(|value| value.text().unwrap_or_else(|| value.bytes().to_str_lossy().into_owned()));
         let first = texts.next().unwrap_or_default();
         texts.fold(first, |all, text| all + "\n" + &text)
     }
