@@ -46,7 +46,7 @@ fn main() {
             rig.growing_sessions(&name, host, mode);
         }
     }
-    let others: [(&str, fn(&Rig)); 3] = [("32 sessions", Rig::at_once), ("event", Rig::events), ("start", Rig::start)];
+    let others = [("32 sessions", Rig::at_once as fn(&Rig)), ("event", Rig::events), ("start", Rig::start)];
     others.iter().filter(|(name, _)| name.contains(&word)).for_each(|(_, measure)| measure(&rig));
 }
 

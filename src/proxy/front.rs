@@ -21,8 +21,8 @@ use super::route::{self, Asked, Login, Sources, UpstreamOverrides, is_loopback};
 use super::stall::Impatient;
 use super::upstream::{Network, Pool, Upstream};
 use crate::config::Source;
-use crate::report::Metrics;
 use crate::model::Settings;
+use crate::report::Metrics;
 use crate::store::Store;
 use crate::wire::{Endpoint, model_in};
 

@@ -14,7 +14,7 @@ const SMALLEST_BATCH_WITHOUT_CACHE: f64 = 0.15;
 const ROOMY: f64 = 2.0 / 3.0;
 
 /// Removed calls among this many steps get a line each. Older ones go into an index, at a tenth of the size.
-const LOGGED_STEPS: usize = 2 * RECENT_STEPS;
+const LOGGED_STEPS: usize = 15;
 
 /// Why a cut is wanted, beyond what the planner sees for itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -173,7 +173,7 @@ fn usual_depth(scene: &Scene<'_>) -> Depth {
             recent: steps.saturating_sub(RECENT_STEPS),
             strips_reasoning: true,
             shortens_before: steps.saturating_sub(RECENT_STEPS),
-            folds_before: steps.saturating_sub(super::tune("FOLD", LOGGED_STEPS as f64) as usize),
+            folds_before: steps.saturating_sub(LOGGED_STEPS),
             ..named
         },
     }

@@ -12,8 +12,8 @@ pub const RECENT_STEPS: usize = 10;
 const HABIT_STEPS: usize = 40;
 
 /// How many steps 1,000 tokens of a file stay in a session that edits at every step. It sets the balance between the
-/// bill and rereads: a tenth less saves about one point more, and costs about half a point of rereads.
-const STAY: f64 = 82.0;
+/// bill and rereads: a shorter stay saves more, and has the model fetch more back.
+const STAY: f64 = 86.0;
 
 /// What the model has fetched back stays at least this long, and each such call widens every stay by a share.
 const FETCHED_BACK_STAY: f64 = 30.0;
@@ -71,11 +71,7 @@ impl<'a> Keeper<'a> {
 
         let thousands = scale.tokens(self.scene.weight(call.part) + self.scene.weight(call.result)).as_f64() / 1000.0;
         let shows_a_file = !call.action.failed && !call.action.files.is_empty();
-        let earned = if shows_a_file {
-            super::tune("K", STAY) * self.habit * (call.own_share().powi(3) / thousands).sqrt()
-        } else {
-            0.0
-        };
+        let earned = if shows_a_file { STAY * self.habit * (call.own_share().powi(3) / thousands).sqrt() } else { 0.0 };
         let least = if plan.is_fetch_back(outline, call) { FETCHED_BACK_STAY * call.own_share() } else { 0.0 };
         staleness - earned.max(least) * reach
     }

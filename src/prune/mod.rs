@@ -30,10 +30,3 @@ pub use plan::Plan;
 pub use scale::Scale;
 pub use scene::{Cache, Resumes, Scene, Window};
 pub use timing::markers;
-
-pub fn tune(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}

@@ -13,10 +13,10 @@ use crate::wire::request::{Fate, Request};
 /// Shorter names can be guessed; longer ones are data.
 const LENGTHS: Range<usize> = 7..64;
 
-/// The rank of a name that was seen once, 33 steps ago. Fainter ones are not worth their tokens.
-const FAINTEST: f64 = 1.0 / 33.0;
+/// The rank of a name that was seen once, 25 steps ago. Fainter ones are not worth their tokens.
+const FAINTEST: f64 = 1.0 / 25.0;
 
-/// A name that was last seen longer ago than this would need a hundred mentions not to be too faint.
+/// A name that was last seen longer ago than this would need well over a hundred mentions not to be too faint.
 const OLDEST_STEP: usize = 330;
 
 /// By the part in which each was last seen.
@@ -73,7 +73,7 @@ impl<'a> Names<'a> {
         }
         let rank = |count: u32, step: usize| f64::from(count).sqrt() / (scene.steps() - step) as f64;
         let names = seen.into_iter().map(|(text, (count, part, step))| Name { text, part, rank: rank(count, step) });
-        let mut names: Vec<Name<'a>> = names.filter(|name| name.rank >= super::tune("IR", FAINTEST)).collect();
+        let mut names: Vec<Name<'a>> = names.filter(|name| name.rank >= FAINTEST).collect();
         names.sort_unstable_by_key(|name| (name.part, name.text));
         Self(names)
     }

@@ -107,7 +107,7 @@ impl Batch<'_> {
             let _ = write!(text, " | last line: {}", clip(last_line, SUBJECT_LENGTH / 2));
         }
         let mut names = self.names.best(prose.chain([call.part, call.result]).map(|part| part..part + 1));
-        names.truncate(super::tune("LN", NAMES_IN_A_LINE as f64) as usize);
+        names.truncate(NAMES_IN_A_LINE);
         if !names.is_empty() {
             let _ = write!(text, " | names: {}", names.join(" "));
         }

@@ -5,11 +5,14 @@
 //! cut is made just as the carrying has cost as much as the rewrite.
 
 use super::select::{Pick, Selection};
-use super::{Cache, Resumes, Scene, tune};
+use super::{Cache, Resumes, Scene};
 use crate::model::ReasoningBinding;
 
 /// A cut also costs some rereads, so the carrying has to exceed the rewrite by this factor.
 const RELUCTANCE: f64 = 1.25;
+
+/// Where a cut can only come between turns, passing one chance means carrying for most of a usual turn.
+const TURNS_TO_NEXT_CHANCE: f64 = 0.75;
 
 /// A cut that has not paid by the session's end is a loss, and the longer a session has run, the longer it is likely to
 /// go on. So a cut must pay within a share of the session's length: a small one, unless earlier savings cover the risk.
@@ -40,11 +43,9 @@ impl Offer {
     pub fn due(scene: &Scene<'_>, selection: &Selection) -> Option<Self> {
         let (read, write) = (scene.rates.cache_read.0, scene.rates.cache_write.0);
         let price = |offer: &Self| offer.rewritten as f64 * (write - read).max(0.0);
-        // Where a cut can only come between turns, passing this chance means carrying for about a turn more.
         let turn = scene.steps() as f64 / scene.outline.turn.max(1) as f64;
-        let wait = if scene.binding == ReasoningBinding::Prefix { turn * tune("WAIT", 0.75) } else { 0.0 };
-        let surplus =
-            |offer: &Self| (offer.carried + offer.gain as f64 * wait) * read - price(offer) * tune("KAPPA", RELUCTANCE);
+        let wait = if scene.binding == ReasoningBinding::Prefix { turn * TURNS_TO_NEXT_CHANCE } else { 0.0 };
+        let surplus = |offer: &Self| (offer.carried + offer.gain as f64 * wait) * read - price(offer) * RELUCTANCE;
         let pays_in_time = |offer: &Self| {
             let is_funded =
                 scene.scale.tokens(offer.rewritten).as_f64() * (write - read) / 1e6 <= scene.saved.dollars();

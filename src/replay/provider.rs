@@ -71,8 +71,7 @@ impl Provider {
 /// Each way of serving gives the number of parts that were read after the head, or `None` if not even that was.
 impl Cache {
     fn serve_any_prefix(&mut self, request: &Request<'_>, now: Timestamp) -> Option<usize> {
-        let is_new = |&parts: &usize| self.entries.insert(prefix(request, parts), now).is_none();
-        (0..=request.parts.len()).rev().skip_while(is_new).next()
+        (0..=request.parts.len()).rfind(|&parts| self.entries.insert(prefix(request, parts), now).is_some())
     }
 
     /// Entries are made only at markers or, where there are none, at the end of the head and of the request.

@@ -89,7 +89,8 @@ impl Session {
             (RequestKind::Refresh | RequestKind::Summary, _) => self.finish_errand(&record, history, outcome),
             _ => {}
         }
-        self.state.saved += record.saved.unwrap_or_default().total();
+        let saved = record.saved.unwrap_or_default();
+        self.state.saved += saved.total() - saved.caps;
         record
     }
 

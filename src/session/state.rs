@@ -41,6 +41,7 @@ pub(super) struct State {
     /// The prompt as it would be without us, and in suggest mode as it would be with us.
     pub direct: Shadow,
     pub trial: Shadow,
+    /// What may be staked on cuts and refreshes. The caps' saving is left out: we cannot see all that a cap costs.
     pub saved: NanoUsd,
 }
 

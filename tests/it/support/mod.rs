@@ -63,9 +63,9 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 pub fn or_skip<T>(found: Option<T>, what: &str) -> Option<T> {
     if found.is_none() {
         assert!(std::env::var_os("SPANKNSAVE_FULL_TESTS").is_none(), "{what} is missing");
+        let note = format!("skipped {}: {what} is missing\n", std::thread::current().name().unwrap_or("a test"));
         // The test runner would hide what `eprintln!` prints.
-        let test = std::thread::current();
-        writeln!(io::stderr(), "skipped {}: {what} is missing", test.name().unwrap_or("a test")).unwrap();
+        io::stderr().write_all(note.as_bytes()).unwrap();
     }
     found
 }
