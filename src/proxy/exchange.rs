@@ -75,6 +75,9 @@ impl Exchanges {
         let origin = origin_of(&routed);
         let Routed { dialect, user, upstream, payload, .. } = routed;
         let conversation = self.sessions.get(&origin.session, &self.services);
+        if let Some(parent) = origin.parent.as_ref().and_then(|parent| self.sessions.find(parent)) {
+            parent.hear_from_sub_agent();
+        }
         let mut plain = match payload {
             Payload::Readable { sent, json } => Plain { json, sent: Some(sent) },
             Payload::Opaque(body, note) => return self.pass_on(origin, &upstream, body, note).await,

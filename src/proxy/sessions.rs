@@ -38,6 +38,10 @@ impl Sessions {
         conversation
     }
 
+    pub fn find(&self, session: &str) -> Option<Arc<Conversation>> {
+        self.0.lock().entries.get(session).map(|entry| entry.conversation.clone())
+    }
+
     pub fn all(&self) -> Vec<Arc<Conversation>> {
         self.0.lock().entries.values().map(|entry| entry.conversation.clone()).collect()
     }

@@ -17,7 +17,7 @@ const BATCH_OPENING: &str = "[spanknsave: The tool calls below";
 /// In bytes.
 const SUBJECT_LENGTH: usize = 120;
 const REMARK_LENGTH: usize = 160;
-const FILE_LIST_LENGTH: usize = 800;
+const FILE_LIST_LENGTH: usize = 600;
 const NAME_LIST_LENGTH: usize = 2_500;
 
 const NAMES_IN_A_LINE: usize = 8;

@@ -9,7 +9,7 @@ use crate::wire::request::{Fate, PartKind};
 const RECENT_ANSWERS: usize = 3;
 
 /// An older answer keeps its opening, so that no question seems to be unanswered.
-pub const ANSWER_OPENING: usize = 200;
+pub const ANSWER_OPENING: usize = 160;
 
 /// About what a removed call's line in a notice weighs.
 const LOG_LINE: u64 = 160;

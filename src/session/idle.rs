@@ -19,6 +19,9 @@ const TOO_LATE: SignedDuration = SignedDuration::from_secs(3);
 const TOOL_PATIENCE: SignedDuration = SignedDuration::from_mins(45);
 const USER_PATIENCE: SignedDuration = SignedDuration::from_mins(25);
 
+/// A running tool gets this many refreshes even in a session that has saved nothing yet.
+const TOOL_REFRESHES: u32 = 2;
+
 /// The share of a session's savings that one pause may cost.
 const STAKE: f64 = 0.25;
 
@@ -36,18 +39,33 @@ const SUMMARY_QUESTION: &str = "This message comes from a proxy, not from the us
 pub(super) struct Errand {
     /// The history to summarise.
     summary: Option<Anchor>,
-    refreshes: u32,
+    refreshes: Refreshes,
     lifetime: SignedDuration,
     in_flight: bool,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Refreshes {
+    /// Those that we will make unless the session goes on.
+    granted: u32,
+    /// Those that could still pay, were it certain to go on.
+    most: u32,
+}
+
 impl Session {
+    /// One of its sub-agents is at work, so the session is sure to go on.
+    pub fn hear_from_sub_agent(&mut self) {
+        if let Some(Errand { refreshes, .. }) = &mut self.errand {
+            refreshes.granted = refreshes.granted.max(TOOL_REFRESHES).min(refreshes.most);
+        }
+    }
+
     /// When to call [`Session::own_call`]. Until then the caller keeps the last step's body and headers, in memory.
     pub fn wake_at(&self) -> Option<Timestamp> {
         let (errand, cached) = (self.errand.filter(|errand| !errand.in_flight)?, self.state.cached?);
         match errand.summary {
             Some(_) => Some(cached.warmed_at),
-            None => cached.warmed_at.checked_add(errand.lifetime - LEAD).ok().filter(|_| errand.refreshes > 0),
+            None => cached.warmed_at.checked_add(errand.lifetime - LEAD).ok().filter(|_| errand.refreshes.granted > 0),
         }
     }
 
@@ -65,7 +83,8 @@ impl Session {
             let body = summary_body(dialect, sent, SUMMARY_QUESTION, cx.settings.pruning.summary_effort)?;
             (body, Flight { history, ..Flight::unread(cx, RequestKind::Summary, Vec::new()) })
         } else {
-            errand.refreshes -= 1;
+            errand.refreshes.granted -= 1;
+            errand.refreshes.most -= 1;
             let body = refresh_body(dialect, sent).filter(|_| cx.settings.keep_cache_warm)?;
             (body, Flight::unread(cx, RequestKind::Refresh, Vec::new()))
         };
@@ -96,7 +115,7 @@ impl Session {
         let is_latest = self.state.sent.is_some_and(|sent| sent.history == history);
         let (summary, refreshes) =
             (step.wants_summary.then_some(history), self.refreshes_worth_making(step, record, cx));
-        if is_latest && record.ending == Ending::Complete && (summary.is_some() || refreshes > 0) {
+        if is_latest && record.ending == Ending::Complete && (summary.is_some() || refreshes.granted > 0) {
             self.errand = Some(Errand { summary, refreshes, lifetime: step.lifetime, in_flight: false });
         }
     }
@@ -117,26 +136,27 @@ impl Session {
         }
     }
 
-    /// A refresh is a bet that the session goes on. A running tool will come back; a finished task may not, so there
-    /// we stake only a part of what the session has saved.
-    fn refreshes_worth_making(&self, step: &StepFlight, record: &RequestRecord, cx: &Context<'_>) -> u32 {
+    /// A refresh is a bet that the session goes on. A finished task may not, nor a tool call that the user has
+    /// stopped, so we stake only a part of what the session has saved.
+    fn refreshes_worth_making(&self, step: &StepFlight, record: &RequestRecord, cx: &Context<'_>) -> Refreshes {
         let is_allowed =
             cx.is_in(Mode::Enforce) && cx.settings.keep_cache_warm && cx.origin.billing == Billing::PerToken;
         let is_useful = step.has_markers && !self.state.client_warms && step.lifetime > LEAD;
         let cached = record.usage.map_or(Tokens::ZERO, |usage| usage.cache_read + usage.cache_write);
         if !is_allowed || !is_useful || cached == Tokens::ZERO {
-            return 0;
+            return Refreshes::default();
         }
         let rates = record.rates.filter(|rates| rates.input.0 > 0.0).unwrap_or(cx.profile.usual_ratios);
         let (patience, unfunded) = match record.stop {
-            Some(Stop::ToolCalls) => (TOOL_PATIENCE, 1.0),
-            _ if cx.origin.parent.is_some() => return 0,
+            Some(Stop::ToolCalls) => (TOOL_PATIENCE, f64::from(TOOL_REFRESHES)),
+            _ if cx.origin.parent.is_some() => return Refreshes::default(),
             _ => (USER_PATIENCE, 0.0),
         };
         let in_time = patience.div_duration_f64(step.lifetime - LEAD);
         let break_even = (rates.cache_write.0 - rates.cache_read.0) / rates.cache_read.0;
         let stake = self.state.saved.max(NanoUsd::ZERO).as_f64() * STAKE;
         let funded = unfunded + stake / rates.cache_read.of(cached).as_f64().max(1.0);
-        in_time.min(break_even).min(funded) as u32
+        let most = in_time.min(break_even);
+        Refreshes { granted: most.min(funded) as u32, most: most as u32 }
     }
 }

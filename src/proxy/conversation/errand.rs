@@ -81,6 +81,10 @@ impl Conversation {
         }
     }
 
+    pub fn hear_from_sub_agent(&self) {
+        self.core.lock().session.hear_from_sub_agent();
+    }
+
     pub fn cancel_errand(&self) {
         self.errands.waiting.lock().take();
     }

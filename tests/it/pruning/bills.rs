@@ -101,8 +101,8 @@ fn our_markers_let_a_later_cut_read_the_cache_and_take_the_clients_lifetime() {
     for (host, line) in [Host::Claude, Host::Bedrock].into_iter().zip(LINES.into_iter().rev()) {
         let mut agent = Agent::on(host).line(line).start();
         agent.history.long_cache = true;
-        agent.history.user(filler("specification", 1_000)).work(100);
-        assert!(!agent.sends().shows(&output_of(7)));
+        agent.history.user(filler("specification", 1_000)).work(100).answer("Done.").user("Go on.");
+        assert!(!agent.works_until_a_cut().seen().shows(&output_of(7)));
 
         agent.works_until_a_cut();
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use spanknsave::model::RequestKind;
 
 use super::output_of;
-use crate::support::history::{Step, filler};
+use crate::support::history::{History, Step, filler};
 use crate::support::strict::{Purpose, SUMMARY};
 use crate::support::{Agent, Host, Setup};
 
@@ -32,6 +32,21 @@ fn a_cache_is_kept_warm_during_a_long_tool_run_and_the_ledger_has_the_price() {
     assert_eq!(records.iter().filter(|it| it.kind == RequestKind::Refresh && it.cost.is_some()).count(), 2);
     let (claimed, saved) = (agent.proxy.usage()[0]["saved"].as_f64().unwrap(), agent.direct_bill() - agent.bill());
     assert!(saved > 0.0 && (claimed - saved).abs() < 0.1 * saved, "{claimed} against {saved}");
+}
+
+#[test]
+fn a_cache_is_kept_warm_for_as_long_as_a_sub_agent_works() {
+    let Some(mut agent) = waiting(Agent::on(Host::Claude)) else { return };
+    let before = agent.last().bill.prompt();
+    let mut child = History::new(Host::Claude, agent.history.line);
+    (child.session, child.parent) = ("ses_child".into(), Some(agent.history.session.clone()));
+    child.user("Look around.");
+
+    for _ in 0..8 {
+        agent.pause(200).sends_aside(child.work(1));
+    }
+
+    assert_eq!(agent.works(1).last().bill.read, before);
 }
 
 #[test]
@@ -107,7 +122,7 @@ fn work_until_a_deep_cut(agent: &mut Agent) {
 #[test]
 fn a_summary_is_made_in_the_background_from_the_cache_and_used_in_the_next_deep_cut() {
     for host in Host::DIALECTS.into_iter().chain([Host::Mistral]) {
-        let mut agent = talkative(host, "auto");
+        let mut agent = talkative(host, "always");
 
         work_until_a_deep_cut(&mut agent);
 
@@ -122,8 +137,24 @@ fn a_summary_is_made_in_the_background_from_the_cache_and_used_in_the_next_deep_
 }
 
 #[test]
+fn by_default_a_summary_is_bought_for_a_crowded_window_and_not_for_a_presets_target() {
+    let mut roomy = talkative(Host::Claude, "auto");
+    work_until_a_deep_cut(&mut roomy);
+    assert!(roomy.visits(Purpose::Summary).is_empty());
+
+    let mut crowded = Agent::on(Host::Claude).settings(json!({"compaction": {"preset": "max"}})).window(40_000).start();
+    for task in 0..20 {
+        crowded.history.user(format!("Task {task}."));
+        crowded.sends();
+        crowded.proxy.settle();
+        crowded.history.work(1).step(Step::answer(filler(&format!("answer{task}"), 50)));
+    }
+    assert!(crowded.hears("Go on.").sends().shows(SUMMARY));
+}
+
+#[test]
 fn a_failed_summary_is_not_asked_for_again_and_the_cut_does_without() {
-    let mut agent = talkative(Host::Claude, "auto");
+    let mut agent = talkative(Host::Claude, "always");
     agent.provider().whim = |prompt| prompt.shows("This message comes from a proxy").then_some("No.");
 
     work_until_a_deep_cut(&mut agent);
