@@ -23,9 +23,6 @@ const MAX_BODY: usize = 64 << 20;
 /// For the bodies of all requests whose responses have not begun. Past it, a request waits its turn.
 const MAX_HELD: usize = 256 << 20;
 
-/// Bodies up to this size are served from memory that earlier ones used.
-const USUAL_BODIES: usize = 8 << 20;
-
 pub enum Payload {
     /// `json` is `sent` without its content encoding.
     Readable { sent: Bytes, json: Bytes },
@@ -61,9 +58,6 @@ pub struct Share<'a> {
 
 impl Default for Memory {
     fn default() -> Self {
-        // glibc returns freed memory to the kernel, and faults it in again for the next body, until it has seen a
-        // larger block freed. A growing session is always past that mark, so this untouched block moves it.
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(USUAL_BODIES)));
         Self(Arc::new(Semaphore::new(MAX_HELD)))
     }
 }

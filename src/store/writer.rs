@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Duration;
 use std::{iter, thread};
 
 use jiff::Timestamp;
@@ -16,6 +17,9 @@ use crate::model::RequestRecord;
 
 /// The most entries that wait in the queue, and the most that are held while the ledger cannot be written.
 const BACKLOG: usize = 4096;
+
+/// An entry is queued just before its response goes out, and writing it at once would take a core from that response.
+const GIVE_WAY: Duration = Duration::from_millis(1);
 
 pub enum Entry {
     Record(Box<RequestRecord>),
@@ -106,6 +110,9 @@ impl Clerk {
             self.trouble.set(damage.to_string());
         }
         while let Ok(first) = messages.recv() {
+            if matches!(first, Message::Write(_)) {
+                thread::sleep(GIVE_WAY);
+            }
             let mut waiting = Vec::new();
             for message in iter::once(first).chain(messages.try_iter().take(BACKLOG)) {
                 match message {

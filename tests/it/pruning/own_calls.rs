@@ -142,12 +142,13 @@ fn by_default_a_summary_is_bought_for_a_crowded_window_and_not_for_a_presets_tar
     work_until_a_deep_cut(&mut roomy);
     assert!(roomy.visits(Purpose::Summary).is_empty());
 
-    let mut crowded = Agent::on(Host::Claude).settings(json!({"compaction": {"preset": "max"}})).window(40_000).start();
-    for task in 0..20 {
+    let compaction = json!({"preset": "custom", "custom": {"recentToolTokens": 2_000}});
+    let mut crowded = Agent::on(Host::Claude).settings(json!({"compaction": compaction})).window(40_000).start();
+    for task in 0..30 {
         crowded.history.user(format!("Task {task}."));
         crowded.sends();
         crowded.proxy.settle();
-        crowded.history.work(1).step(Step::answer(filler(&format!("answer{task}"), 50)));
+        crowded.history.work(1).step(Step::answer(filler(&format!("answer{task}"), 120)));
     }
     assert!(crowded.hears("Go on.").sends().shows(SUMMARY));
 }
