@@ -90,34 +90,38 @@ impl Share<'_> {
         Ok(Payload::Opaque(Body::rope([sent]), note))
     }
 
-    /// `None` when the body is too large. It is then as it was.
+    /// `None` when the body is too large. It is then as it was. One that comes in one piece is not copied.
     async fn buffer(&mut self, body: &mut Body) -> Result<Option<Bytes>, Refusal> {
         let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         if declared > MAX_BODY {
             return Ok(None);
         }
-        let mut buffer = Vec::new();
-        self.grow(&mut buffer, declared).await?;
+        self.claim(declared).await?;
+        let (mut buffer, mut claimed) = (Vec::new(), declared);
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|_| Refusal::Unfinished)?.into_data() else { continue };
+            if buffer.is_empty() && body.size_hint().exact() == Some(0) && data.len() == declared {
+                return Ok(Some(data));
+            }
             let needed = buffer.len() + data.len();
             if needed > MAX_BODY {
                 body.unread(data);
                 body.unread(buffer.into());
                 return Ok(None);
             }
-            if needed > buffer.capacity() {
-                self.grow(&mut buffer, needed.next_power_of_two()).await?;
+            if needed > claimed {
+                self.claim(needed.next_power_of_two() - claimed).await?;
+                claimed = needed.next_power_of_two();
             }
+            buffer.reserve_exact(claimed - buffer.len());
             buffer.extend_from_slice(&data);
         }
         Ok(Some(buffer.into()))
     }
 
-    async fn grow(&mut self, buffer: &mut Vec<u8>, capacity: usize) -> Result<(), Refusal> {
-        let room = self.memory.0.clone().acquire_many_owned((capacity - buffer.capacity()) as u32);
+    async fn claim(&mut self, bytes: usize) -> Result<(), Refusal> {
+        let room = self.memory.0.clone().acquire_many_owned(bytes as u32);
         self.permits.push(timeout(STALL_LIMIT, room).await.ok().and_then(Result::ok).ok_or(Refusal::Busy)?);
-        buffer.reserve_exact(capacity - buffer.len());
         Ok(())
     }
 }
