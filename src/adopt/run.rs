@@ -34,7 +34,7 @@ const LAST_RESPONSES: Duration = Duration::from_secs(2);
 
 /// Runs `program` to its end.
 pub fn run(source: Arc<Source>, program: &Path, args: &[OsString]) -> anyhow::Result<ExitCode> {
-    let found = which::which(program);
+    let found = which::which(program).ok();
     let mut command = Command::new(
         found.with_context(|| format!("cannot find {}; is it installed, and on PATH?", program.display()))?,
     );

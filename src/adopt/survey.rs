@@ -47,6 +47,7 @@ impl Survey {
         let memory = Memory(folders.state.join("opencode"));
         let folder = if let Setting::Folder(folder) = setting { Some(folder) } else { None };
         let installed = which::which(program)
+            .ok()
             .context("it is not installed, or not on PATH")
             .and_then(|program| Ok((memory.recall_or(&stamp(&program), || ask::line(&program))?, program)));
         let configs = match &installed {

@@ -10,7 +10,7 @@ use crate::report::{Viewer, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A session's id, or its start or end [default: the latest session]
+    /// A session's id, or its first or last characters [default: the latest session]
     session: Option<String>,
 }
 

@@ -34,7 +34,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Run one OpenCode command through a private proxy, changing no file
+    /// Run one OpenCode command through a private proxy, leaving your config unchanged
     Run(run::Args),
     /// Send OpenCode through the proxy for good, or undo that
     Setup(setup::Args),
@@ -55,7 +55,7 @@ enum Command {
     Plan(plan::Args),
     /// Prune a session at its next step
     Now(control::Args),
-    /// Only meter a session, until `on`
+    /// Run a session in observe mode, until `on`
     Off(control::Args),
     /// Undo `off`
     On(control::Args),

@@ -15,7 +15,7 @@ use crate::store::SessionEntry;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A session's id, or its start or end [default: the recent sessions of the current or latest project]
+    /// A session's id, or its first or last characters [default: the recent sessions of the current or latest project]
     session: Option<String>,
     /// Leave out sessions that ended before: today, a date, or a span such as 7d
     #[arg(long, value_name = "WHEN", value_parser = parse_since, default_value = RECENT, conflicts_with = "session")]

@@ -8,7 +8,7 @@ use crate::report::plan::PlanReport;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A session's id, or its start or end [default: the latest session]
+    /// A session's id, or its first or last characters [default: the latest session]
     session: Option<String>,
     /// Print JSON
     #[arg(long)]

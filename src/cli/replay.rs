@@ -14,7 +14,8 @@ use crate::replay::summary::{Gallery, SessionSummary, Summary};
 use crate::replay::{Input, ModelId, Replayer};
 use crate::report::printable;
 
-const OTHER_INPUTS: &str = "name a file from `opencode export`, or try `spanknsave replay --example`";
+const OTHER_INPUTS: &str =
+    "name a file from `opencode export` or `opencode session export`, or try `spanknsave replay --example`";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use crate::report::{Report, Viewer, html};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A session's id, or its start or end [default: the latest session]
+    /// A session's id, or its first or last characters [default: the latest session]
     session: Option<String>,
     /// Report on all the sessions of the project in this folder, or in the current one
     #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = ".", conflicts_with = "session")]

@@ -3,7 +3,7 @@
 use super::keep::RECENT_STEPS;
 use super::select::{Depth, Selection, select};
 use super::timing::Offer;
-use super::{Cache, Scene, deletion, layout};
+use super::{Cache, Scene, Window, deletion, layout};
 use crate::model::{Cut, CutReason, Ladder, ReasoningBinding};
 
 /// The least share of the prompt that is worth a cut. It keeps cuts rare where a rewrite costs little or nothing.
@@ -55,6 +55,8 @@ pub fn coming_deep_cut(scene: Scene<'_>) -> Option<DeepCut> {
     const NEAR: f64 = 0.85;
     let weight = scene.plan.prompt_weight(scene.request);
     let pressure = window_pressure(&scene).filter(|it| weight as f64 >= it.trigger as f64 * NEAR)?;
+    // Without a call there is nothing to carry a notice, and so no cut.
+    scene.outline.calls.first()?;
     let without_the_working_set = Depth { reach: 0.0, strips_reasoning: true, ..usual_depth(&scene) };
     let left = weight.saturating_sub(Offer::new(&scene, &select(scene, without_the_working_set), 0).gain);
     let is_crowded = left > scene.scale.prompt_weight(scene.window?.ceiling().scaled(ROOMY));
@@ -67,13 +69,15 @@ pub(super) fn ladder(scene: &Scene<'_>) -> [Depth; 6] {
     let reasoning = Depth { strips_reasoning: true, ..tools };
     let remaining_tools = Depth { reach: 0.0, ..reasoning };
     let runs = Depth { shortens_before: tools.recent, ..remaining_tools };
+    // A preset's budget of tool traffic can reach back to the start of a history that is mostly prose.
+    let recent = tools.recent.max(scene.steps().saturating_sub(RECENT_STEPS));
     [
         tools,
         reasoning,
         Depth { reach: 0.4, ..reasoning },
         remaining_tools,
         runs,
-        Depth { folds_before: tools.recent, ..runs },
+        Depth { recent, shortens_before: recent, folds_before: recent, ..runs },
     ]
 }
 
@@ -168,7 +172,7 @@ fn usual_depth(scene: &Scene<'_>) -> Depth {
         keeps_promises: true,
     };
     match scene.settings.pruning.ladder() {
-        Some(ladder) => Depth { recent: first_within(scene, scene.scale.weight(ladder.recent_tool_tokens)), ..named },
+        Some(ladder) => Depth { recent: first_within(scene, recent_budget(scene, ladder)), ..named },
         None => Depth {
             recent: steps.saturating_sub(RECENT_STEPS),
             strips_reasoning: true,
@@ -177,6 +181,13 @@ fn usual_depth(scene: &Scene<'_>) -> Depth {
             ..named
         },
     }
+}
+
+/// As a weight. A small window cannot hold a preset's whole budget and still leave something to cut.
+fn recent_budget(scene: &Scene<'_>, ladder: Ladder) -> u64 {
+    let room = |window: Window| scene.scale.prompt_weight(window.ceiling()).saturating_sub(scene.request.head.weight());
+    let most = scene.window.map_or(u64::MAX, |window| (room(window) as f64 * ROOMY) as u64);
+    scene.scale.weight(ladder.recent_tool_tokens).min(most)
 }
 
 /// The first of the newest steps whose tool traffic is within `budget`. The newest step always is.

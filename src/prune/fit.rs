@@ -18,8 +18,9 @@ pub fn squeeze(scene: Scene<'_>, size: Tokens) -> Option<Cut> {
     let excess_over = |size| scene.plan.prompt_weight(scene.request).saturating_sub(scene.scale.prompt_weight(size));
     let (excess, wanted) = (Some(excess_over(size)).filter(|&excess| excess > 0)?, excess_over(size.scaled(0.6)));
     let rungs = ladder(&scene);
-    let newest_only = Depth { recent: scene.steps().saturating_sub(1), ..rungs[rungs.len() - 1] };
-    let last_resorts = [newest_only, Depth { keeps_promises: false, ..newest_only }];
+    let deepest = rungs[rungs.len() - 1];
+    let keeping = |steps: usize| Depth { recent: scene.steps().saturating_sub(steps).max(deepest.recent), ..deepest };
+    let last_resorts = [keeping(7), keeping(4), keeping(2), keeping(1), Depth { keeps_promises: false, ..keeping(1) }];
     let mut draft = Draft::new(scene);
     for (depth, enough) in
         rungs.map(|depth| (depth, wanted)).into_iter().chain(last_resorts.map(|depth| (depth, excess)))

@@ -201,8 +201,9 @@ impl<'a> Layout<'a> {
         let steps =
             groups.first().map_or(0, |group| group.steps.start)..groups.last().map_or(0, |group| group.steps.end);
         let names = Names::lost(&self.scene, &self.draft, steps);
-        let is_deep = self.depth.shortens_before > 0 && self.draft.start == 0;
-        let mut summary = self.scene.summary.or(self.scene.plan.summary()).filter(|_| is_deep);
+        let is_deep = self.depth.shortens_before > 0;
+        let mut summary =
+            self.scene.summary.filter(|_| is_deep).or(self.scene.plan.summary()).filter(|_| self.draft.start == 0);
         for (group, carrier) in groups.iter().zip(carriers) {
             let gone: Vec<&Call> =
                 self.calls(group.steps.clone()).iter().filter(|call| self.draft.is_gone(call.result)).collect();

@@ -8,6 +8,9 @@ use crate::model::{EstimatedTokens, Tokens};
 const DENSEST: f64 = 1.5;
 const SPARSEST: f64 = 6.0;
 
+/// Below this weight, a provider's fixed overhead says more than the text does.
+const SMALLEST_SAMPLE: u64 = 2_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Scale {
@@ -28,7 +31,9 @@ impl Scale {
     pub fn calibrate(&mut self, weight: u64, reported: Tokens) {
         let bytes_per_token = weight as f64 / reported.as_f64();
         if bytes_per_token <= SPARSEST {
-            self.bytes_per_token = bytes_per_token.max(DENSEST);
+            if weight >= SMALLEST_SAMPLE {
+                self.bytes_per_token = bytes_per_token.max(DENSEST);
+            }
             self.unseen = EstimatedTokens(reported.0) - self.tokens(weight);
         }
     }
@@ -49,5 +54,20 @@ impl Scale {
     /// The weight of a whole prompt of this size.
     pub fn prompt_weight(&self, tokens: Tokens) -> u64 {
         self.weight(tokens - self.unseen.assumed())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tiny_request_does_not_change_what_a_long_one_is_thought_to_weigh() {
+        let mut scale = Scale::default();
+        scale.calibrate(200_000, Tokens(50_000));
+
+        scale.calibrate(60, Tokens(45));
+
+        assert_eq!(scale.tokens(200_000), EstimatedTokens(50_000));
     }
 }

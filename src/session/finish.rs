@@ -5,8 +5,8 @@ use super::send::StepFlight;
 use super::state::Cached;
 use super::{Context, Flight, Session};
 use crate::model::{
-    CacheBreak, Ending, EstimatedTokens, NanoUsd, Note, Outcome, Price, RequestKind, RequestRecord, Saving, Tokens,
-    Usage,
+    CacheBreak, Client, Ending, EstimatedTokens, NanoUsd, Note, Outcome, Price, RequestKind, RequestRecord, Saving,
+    Tokens, Usage,
 };
 
 /// No provider caches a shorter prompt for certain.
@@ -132,7 +132,10 @@ impl Session {
             was_edited: was_edited && state.lessons.misses == 0,
             was_refreshed: is_warm
                 && state.cached.is_some_and(|it| record.at.duration_since(it.used_at) > step.lifetime),
-            compaction_at: state.window(cx).map(|window| window.compaction_at),
+            // Of another client we know only that it cannot go past the window.
+            compaction_at: state
+                .window(cx)
+                .map(|it| if cx.origin.client == Client::Other { it.limit } else { it.compaction_at }),
             client: cx.origin.client,
         };
         record.saved = Some(state.direct.without_us(&real));

@@ -27,6 +27,8 @@ impl Lesson {
 
     /// Once the retry has ended. If that was refused too, its cut gave things up for nothing.
     pub fn settle(self, state: &mut State, retry: &RequestRecord, outcome: &Outcome) {
+        state.lessons.refuses_stubs |=
+            matches!(self, Self::Form(Form::StubsOnly)) && outcome.reply.failure == Some(Failure::InvalidRequest);
         match self {
             _ if outcome.reply.failure.is_some_and(|failure| failure != Failure::Other) => {
                 state.withdrawn = retry.cuts.last().map(|cut| cut.at).or(state.withdrawn);
@@ -66,7 +68,8 @@ impl Session {
                 if failure == Failure::Reasoning && proposal.form == Form::Whole {
                     self.add(&mut proposal, request, cx, prune::without_reasoning);
                 }
-                let gentler = if self.raw_fits(request, cx) { Form::Untouched } else { Form::StubsOnly };
+                let tries_raw = self.raw_fits(request, cx) || self.state.lessons.refuses_stubs;
+                let gentler = if tries_raw { Form::Untouched } else { Form::StubsOnly };
                 if proposal.new.is_empty() {
                     (gentler != refused.form).then_some(Lesson::Form(gentler))?
                 } else {

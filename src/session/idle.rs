@@ -25,7 +25,7 @@ const TOOL_REFRESHES: u32 = 2;
 /// The share of a session's savings that one pause may cost.
 const STAKE: f64 = 0.25;
 
-/// With `summaries: always`, one is asked for this often.
+/// The fewest. Where the newest steps alone crowd the window, every cut is a deep one.
 const STEPS_BETWEEN_SUMMARIES: usize = 40;
 const SUMMARY_LENGTH: std::ops::RangeInclusive<usize> = 80..=6_000;
 
@@ -100,14 +100,12 @@ impl Session {
         if !is_possible || has_one || cuts == self.plan.cuts().len() {
             return false;
         }
+        let is_due = scene.steps().abs_diff(steps) >= STEPS_BETWEEN_SUMMARIES;
+        let coming = || prune::coming_deep_cut(scene).filter(|_| is_due || self.state.summary_asked.is_none());
         match cx.settings.pruning.summaries {
             Summaries::Never => false,
-            Summaries::Auto => prune::coming_deep_cut(scene) == Some(DeepCut::ForWindow),
-            Summaries::Always => {
-                let is_ageing =
-                    cx.settings.pruning.ladder().is_none() && scene.steps().abs_diff(steps) >= STEPS_BETWEEN_SUMMARIES;
-                is_ageing || prune::coming_deep_cut(scene).is_some()
-            }
+            Summaries::Auto => coming() == Some(DeepCut::ForWindow),
+            Summaries::Always => (is_due && cx.settings.pruning.ladder().is_none()) || coming().is_some(),
         }
     }
 

@@ -84,6 +84,8 @@ pub(super) struct Lessons {
     /// From an overflow.
     pub window: Option<Tokens>,
     pub binds_reasoning: bool,
+    /// Then only the client's own bytes are left to try, however large we think them.
+    pub refuses_stubs: bool,
     /// The form that it accepted after refusing another.
     pub form: Option<Form>,
 }

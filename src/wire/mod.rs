@@ -5,6 +5,7 @@ mod error_body;
 mod object;
 mod path;
 pub mod response;
+mod string;
 
 pub use encoding::Packing;
 pub use error_body::error_body;

@@ -9,6 +9,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::string;
 use crate::model::Tokens;
 
 /// The `model` of a request's body. Clients write it first, and nothing after it is read.
@@ -63,7 +64,7 @@ impl<'a> Object<'a> {
 
     /// A string, with replacement characters for a lone surrogate.
     pub fn text(&self, key: &str) -> Option<String> {
-        serde_json::Deserializer::from_str(self.raw(key)?).deserialize_bytes(LossyText).ok()
+        string::decoded(self.raw(key)?.as_bytes())
     }
 
     pub fn is_true(&self, key: &str) -> bool {
@@ -112,20 +113,6 @@ impl<'de> Visitor<'de> for Object<'de> {
 
 fn unquote(json: &str) -> Option<&str> {
     json.strip_prefix('"')?.strip_suffix('"')
-}
-
-struct LossyText;
-
-impl Visitor<'_> for LossyText {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into_owned())
-    }
 }
 
 struct ModelFinder<'a>(&'a mut Option<String>);

@@ -182,6 +182,9 @@ fn opencode_is_asked_again_only_when_something_that_matters_has_changed() {
 
 #[test]
 fn signals_reach_the_command_and_its_ending_is_ours() {
+    // Tests that run in the background ignore SIGINT, and so would their children. A handler is not inherited.
+    signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, std::sync::Arc::new(true.into()))
+        .unwrap();
     let upstream = Upstream::always(REPLY);
     let home = user(&[("gateway", "a", Some(&upstream.url("/v1")))]);
     for (signal, ending) in [("INT", (Some(9), None)), ("TERM", (None, Some(15)))] {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use spanknsave::model::*;
 
-use crate::support::Home;
 use crate::support::chat::Chat;
+use crate::support::{ANSWER, Home, Proxy, Upstream};
 
 /// Each row's key with its number of requests.
 fn rows(home: &Home, zone: &str, args: &[&str]) -> Value {
@@ -89,4 +89,19 @@ fn csv_keeps_a_key_that_looks_like_a_formula_as_text() {
 
     let csv = home.stdout(&["usage", "--by", "session", "--csv"]);
     assert!(csv.lines().nth(1).unwrap().starts_with("\"'=SUM(1,2)\",1,0,0,7050,100,0,0.0279375,"), "{csv}");
+}
+
+#[test]
+fn without_a_session_header_conversations_that_differ_only_in_their_system_text_stay_apart() {
+    let upstream = Upstream::always(ANSWER);
+    let proxy = Proxy::to(&upstream, "anthropic", json!({}));
+    let messages = r#""messages":[{"role":"user","content":"Do it."}]"#;
+
+    for system in ["one", "two"] {
+        proxy.post("/anthropic/messages", format!(r#"{{"model":"m","system":"{system}",{messages}}}"#)).send();
+        proxy.post("/anthropic/messages", format!(r#"{{"model":"m",{messages},"system":"{system}"}}"#)).send();
+    }
+
+    let requests = Vec::from_iter(proxy.usage().as_array().unwrap().iter().map(|row| row["requests"].clone()));
+    assert_eq!(requests, [2, 2]);
 }

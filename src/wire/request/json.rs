@@ -2,11 +2,10 @@
 //!
 //! Nothing is decoded until it is asked for, so a lone surrogate, which no `String` can hold, does no harm.
 
-use std::fmt;
+use serde::de::IgnoredAny;
 
-use bstr::ByteSlice;
-use serde::Deserializer as _;
-use serde::de::{IgnoredAny, Visitor};
+use crate::wire::string;
+pub use crate::wire::string::quoted;
 
 /// The most elements or members that one array or object of a request may have.
 pub const MOST_ELEMENTS: usize = 100_000;
@@ -69,7 +68,7 @@ impl<'a> Raw<'a> {
 
     /// A string's text, with a replacement character for what is not Unicode.
     pub fn text(self) -> Option<String> {
-        self.is_string().then(|| serde_json::Deserializer::from_slice(self.bytes()).deserialize_bytes(Lossy).ok())?
+        string::decoded(self.bytes())
     }
 
     pub fn number(self) -> Option<u64> {
@@ -200,24 +199,5 @@ impl<'a> Cursor<'a> {
             members.push(Member { key: self.key()?, value: self.value()? });
         }
         Ok(Object { raw: Raw::new(self.body, Span { start, end: self.at }), members })
-    }
-}
-
-/// A JSON string literal.
-pub fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-struct Lossy;
-
-impl Visitor<'_> for Lossy {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(bytes.to_str_lossy().into_owned())
     }
 }

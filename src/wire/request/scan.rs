@@ -78,7 +78,7 @@ impl Scanner {
             Some(frame) => frame.before,
             None => {
                 self.messages.clear();
-                self.known(body.get(..first_message(grammar, body)?).ok_or(Malformed)?)
+                self.known(body.get(..members_before(grammar, body)?.1).ok_or(Malformed)?)
             }
         };
 
@@ -151,20 +151,27 @@ impl Scanner {
     }
 }
 
-/// Names a conversation that has no session header, by its messages up to the first of the user's. Reads no further.
+/// Names a conversation that has no session header, by its system text and its first message.
 pub fn opening_digest(dialect: Dialect, body: &[u8]) -> Result<Digest, Malformed> {
     let grammar = grammar::of(dialect);
-    let mut cursor = Cursor::new(body, first_message(grammar, body)?);
-    let (mut digest, mut seen) = (Digest::default(), 0);
-    while cursor.has_more(seen, b']')? {
+    let (members, start) = members_before(grammar, body)?;
+    let mut cursor = Cursor::new(body, start);
+    let (mut digest, mut system_messages) = (Digest::default(), 0);
+    while cursor.has_more(system_messages, b']')? {
         let message = cursor.object()?;
         digest = parts_of(grammar, &message)?.iter().fold(digest, |digest, part| digest.then(part.digest));
         if !is_system(&message) {
             break;
         }
-        seen += 1;
+        system_messages += 1;
     }
-    Ok(digest)
+    let mut head = Head::default();
+    grammar.read_head(&members, &mut head)?;
+    // Only a system text that follows the conversation is worth reading all of that for.
+    if system_messages == 0 && head.system.is_empty() {
+        grammar.read_head(&Cursor::new(body, 0).object()?, &mut head)?;
+    }
+    Ok(digest.then(Digest::of([head.system])))
 }
 
 fn is_system(message: &Object<'_>) -> bool {
@@ -177,17 +184,18 @@ fn parts_of(grammar: &dyn Grammar, message: &Object<'_>) -> Result<Vec<Part>, Ma
     Ok(if parts.is_empty() { vec![Part::opaque(Side::of(message).unwrap_or(Side::User), message)] } else { parts })
 }
 
-/// The position just inside the list of messages.
-fn first_message(grammar: &dyn Grammar, body: &[u8]) -> Result<usize, Malformed> {
+/// The top-level members before the list of messages, and the position just inside that list.
+fn members_before<'a>(grammar: &dyn Grammar, body: &'a [u8]) -> Result<(Object<'a>, usize), Malformed> {
     let mut cursor = Cursor::new(body, 0);
     cursor.expect(b'{')?;
-    let mut seen = 0;
-    while cursor.has_more(seen, b'}')? {
-        if cursor.key()?.spelling() == grammar.conversation_key().as_bytes() {
-            return cursor.expect(b'[').map(|()| cursor.at);
+    let mut members = Vec::new();
+    while cursor.has_more(members.len(), b'}')? {
+        let key = cursor.key()?;
+        if key.spelling() == grammar.conversation_key().as_bytes() {
+            cursor.expect(b'[')?;
+            return Ok((Object { raw: Raw::new(body, Span::at(0)), members }, cursor.at));
         }
-        cursor.value()?;
-        seen += 1;
+        members.push(Member { key, value: cursor.value()? });
     }
     Err(Malformed)
 }

@@ -141,3 +141,29 @@ fn an_error_that_only_sounds_like_an_overflow_leaves_no_trace() {
         assert!(agent.works(1).was_untouched() && agent.restart().works(15).was_untouched());
     }
 }
+
+#[test]
+fn an_overflow_gives_up_no_more_of_the_newest_steps_than_it_must() {
+    let mut agent = Agent::on(Host::Groq).window(20_000).start();
+    agent.promises.may_be_desperate = true;
+    agent.history.user("Work.");
+    for number in 0..10 {
+        agent.history.step(Tool::shell(&format!("make {number}"), filler(&format!("big{number}"), 180)));
+    }
+
+    let seen = agent.sends();
+
+    assert!(!seen.shows("\"big0\", 90") && seen.shows("\"big7\", 90"));
+}
+
+#[test]
+fn a_host_that_refuses_every_edit_gets_the_clients_own_bytes_in_the_end() {
+    let mut agent = Agent::on(Host::Claude).window(20_000).settings(json!({"compaction": {"preset": "max"}})).start();
+    agent.provider().window = 200_000;
+    agent.provider().whim = |prompt| prompt.shows("[spanknsave").then_some("messages: unexpected structure");
+    let history = agent.history.user("Work.").work(40).clone();
+
+    let statuses = [(); 3].map(|()| history.post(&agent.proxy).send().status);
+
+    assert_eq!(statuses, [400, 200, 200]);
+}

@@ -87,3 +87,27 @@ fn without_automatic_pruning_enforce_mode_only_caps() {
 
     assert!(seen.shows(&output_of(7)) && seen.shows("were left out here"));
 }
+
+#[test]
+fn a_window_smaller_than_a_presets_recent_budget_is_still_kept_from_filling() {
+    let mut agent = Agent::on(Host::Groq).window(20_000).settings(json!({"compaction": {"preset": "light"}})).start();
+    agent.promises.may_be_desperate = true;
+
+    agent.hears("Work.").works(50);
+
+    assert_eq!(agent.refusals(), [""; 0]);
+}
+
+#[test]
+fn a_history_that_is_mostly_prose_is_shortened_under_a_named_preset() {
+    let mut agent = Agent::on(Host::Groq).window(60_000).settings(json!({"compaction": {"preset": "max"}})).start();
+    agent.promises.may_be_desperate = true;
+    agent.history.user("Look.").work(1);
+    for number in 0..40 {
+        agent.history.answer(filler(&format!("answer{number}"), 60)).user("And then?");
+    }
+
+    let seen = agent.sends();
+
+    assert!(!seen.shows("\"answer3\", 50") && seen.shows("\"answer39\", 50") && agent.refusals().is_empty());
+}

@@ -144,13 +144,11 @@ fn by_default_a_summary_is_bought_for_a_crowded_window_and_not_for_a_presets_tar
 
     let compaction = json!({"preset": "custom", "custom": {"recentToolTokens": 2_000}});
     let mut crowded = Agent::on(Host::Claude).settings(json!({"compaction": compaction})).window(40_000).start();
-    for task in 0..30 {
-        crowded.history.user(format!("Task {task}."));
-        crowded.sends();
-        crowded.proxy.settle();
-        crowded.history.work(1).step(Step::answer(filler(&format!("answer{task}"), 120)));
+    for task in 0..15 {
+        crowded.hears(format!("Task {task}.")).works(1).proxy.settle();
+        crowded.answers(filler(&format!("answer{task}"), 120)).proxy.settle();
     }
-    assert!(crowded.hears("Go on.").sends().shows(SUMMARY));
+    assert!(crowded.seen().shows(SUMMARY));
 }
 
 #[test]
@@ -185,4 +183,15 @@ fn far_from_the_window_a_summary_is_asked_for_only_when_set_to_always() {
 
         assert_eq!(agent.visits(Purpose::Summary).len(), expected);
     }
+}
+
+#[test]
+fn where_every_cut_is_a_deep_one_summaries_stay_rare() {
+    let mut agent = Agent::on(Host::Groq).window(20_000).start();
+    agent.promises.may_be_desperate = true;
+    agent.hears("Work.");
+
+    (0..45).for_each(|_| agent.works(1).proxy.settle());
+
+    assert!(agent.cuts().len() > 4 && agent.visits(Purpose::Summary).len() <= 2);
 }
