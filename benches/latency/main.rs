@@ -25,8 +25,13 @@ const SIZES: [(&str, usize); 3] = [("100 KB", 100_000), ("1 MB", 1_000_000), ("4
 /// Requests timed at each size.
 const SAMPLES: usize = 300;
 
-/// Between a response and the next request, where a tool would run.
-const PAUSE: Duration = Duration::from_millis(2);
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    /// Each route gets a run of requests without a pause.
+    BackToBack,
+    /// The routes take turns after a pause, as when a tool runs, so each finds the processor's caches cold.
+    Paused,
+}
 
 struct Rig {
     provider: SocketAddr,
@@ -38,12 +43,14 @@ fn main() {
     let provider = provider::start();
     let rig = Rig { provider, nginx: Nginx::start(provider) };
     println!("Round trips in ms: median, and 99th percentile.");
-    println!("{:<30}{:>14}{:>14}{:>14}{:>14}", "", "direct", "nginx", "spanknsave", "ratio");
-    let modes = ["suggest", "observe"].map(|mode| (Host::Claude, mode));
-    for (host, mode) in Host::DIALECTS.map(|host| (host, "enforce")).into_iter().chain(modes) {
-        let name = format!("{:?} {mode}", host.dialect());
+    println!("{:<36}{:>14}{:>14}{:>14}{:>14}", "", "direct", "nginx", "spanknsave", "ratio");
+    let enforcing = Host::DIALECTS.map(|host| (host, "enforce"));
+    let rows = enforcing.into_iter().chain(["suggest", "observe"].map(|mode| (Host::Claude, mode)));
+    let rows = rows.map(|(host, mode)| (host, mode, Pace::BackToBack)).chain([(Host::Claude, "enforce", Pace::Paused)]);
+    for (host, mode, pace) in rows {
+        let name = format!("{:?} {mode}{}", host.dialect(), if pace == Pace::Paused { ", paused" } else { "" });
         if name.contains(&word) {
-            rig.growing_sessions(&name, host, mode);
+            rig.growing_sessions(&name, host, mode, pace);
         }
     }
     let others = [("32 sessions", Rig::at_once as fn(&Rig)), ("event", Rig::events), ("start", Rig::start)];
@@ -61,20 +68,25 @@ impl Rig {
     }
 
     /// Times the steps from 15% below each size to 15% above it, of as many sessions as it takes.
-    fn growing_sessions(&self, name: &str, host: Host, mode: &str) {
+    fn growing_sessions(&self, name: &str, host: Host, mode: &str, pace: Pace) {
+        let run = if pace == Pace::Paused { 1 } else { 25 };
         let proxy = self.proxy(host, mode);
         let mut connections = self.connections(&proxy);
         for (label, size) in SIZES {
             let mut times: [Vec<Duration>; 3] = Default::default();
             while times[0].len() < SAMPLES {
                 let mut history = session(host, &format!("{size}-{}", times[0].len()));
-                let mut body = lead_up(&mut history, size * 85 / 100, &mut connections[2]);
-                while body.len() < size * 115 / 100 && times[0].len() < SAMPLES {
-                    body = grow(&mut history, 1);
-                    // Each takes its turn at going first, when the body is not yet in the processor's cache.
+                let mut length = lead_up(&mut history, size * 85 / 100, &mut connections[2]).len();
+                while length < size * 115 / 100 && times[0].len() < SAMPLES {
+                    let mut bodies = Vec::new();
+                    while bodies.len() < run && length < size * 115 / 100 {
+                        bodies.push(grow(&mut history, 1));
+                        length = bodies[bodies.len() - 1].len();
+                    }
+                    // Each takes its turn at going first.
                     for route in (0..3).map(|route| (route + history.steps) % 3) {
-                        std::thread::sleep(PAUSE);
-                        times[route].push(connections[route].round_trip(&history, &body));
+                        std::thread::sleep(Duration::from_millis(2));
+                        times[route].extend(bodies.iter().map(|body| connections[route].round_trip(&history, body)));
                     }
                 }
             }
@@ -169,7 +181,7 @@ fn lead_up(history: &mut History, size: usize, proxy: &mut Connection) -> Bytes 
 fn print_row(name: &str, times: [Vec<Duration>; 3]) {
     let [direct, nginx, ours] = times.map(|mut times| [50, 99].map(|rank| percentile(&mut times, rank)));
     let columns = [direct, nginx, ours, [ours[0] / nginx[0], ours[1] / nginx[1]]];
-    println!("{name:<30}{}", columns.map(|[median, tail]| format!("{median:>8.2}{tail:>6.2}")).concat());
+    println!("{name:<36}{}", columns.map(|[median, tail]| format!("{median:>8.2}{tail:>6.2}")).concat());
 }
 
 /// In milliseconds.

@@ -115,7 +115,7 @@ impl Exchanges {
         {
             response = attempt.send(edited, &plain).await;
         }
-        Metering::new(dialect, move |outcome| attempt.finish(&outcome)).relay(response)
+        Metering::new(dialect, move |outcome| attempt.finish_soon(outcome)).relay(response)
     }
 
     pub fn toast_at(&self, port: u16) {
@@ -169,6 +169,16 @@ impl Attempt {
         let encoded = edited.clone().and_then(|pieces| self.upstream.encode(pieces).ok());
         self.body = edited.unwrap_or_else(|| vec![plain.json.clone()]);
         self.upstream.send(encoded.unwrap_or_else(|| plain.body(&self.upstream))).await
+    }
+
+    /// Lets the response's last bytes go out first. On our one thread, this still comes before the client's next request.
+    fn finish_soon(mut self, outcome: Outcome) {
+        match tokio::runtime::Handle::try_current() {
+            Ok(runtime) if outcome.ending == Ending::Complete => {
+                drop(runtime.spawn(async move { self.finish(&outcome) }))
+            }
+            _ => self.finish(&outcome),
+        }
     }
 
     fn finish(&mut self, outcome: &Outcome) {

@@ -18,7 +18,7 @@ use crate::model::RequestRecord;
 /// The most entries that wait in the queue, and the most that are held while the ledger cannot be written.
 const BACKLOG: usize = 4096;
 
-/// An entry is queued just before its response goes out, and writing it at once would take a core from that response.
+/// An entry is queued just as its response goes out, and writing it at once would take a core from the client.
 const GIVE_WAY: Duration = Duration::from_millis(1);
 
 pub enum Entry {
