@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use client::Connection;
-use nginx::Nginx;
+use nginx::{Nginx, Tuning};
 use serde_json::json;
 use support::history::{History, Step, Tool};
 use support::opencode::Line;
@@ -33,17 +33,21 @@ enum Pace {
     Paused,
 }
 
+/// Directly, through the two nginx, and last through spanknsave.
+const ROUTES: usize = 4;
+
 struct Rig {
     provider: SocketAddr,
-    nginx: Nginx,
+    nginx: [Nginx; 2],
 }
 
 fn main() {
     let word = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     let provider = provider::start();
-    let rig = Rig { provider, nginx: Nginx::start(provider) };
+    let rig = Rig { provider, nginx: [Tuning::Stock, Tuning::Tuned].map(|tuning| Nginx::start(provider, tuning)) };
     println!("Round trips in ms: median, and 99th percentile.");
-    println!("{:<36}{:>14}{:>14}{:>14}{:>14}", "", "direct", "nginx", "spanknsave", "ratio");
+    let columns = ["direct", "stock nginx", "tuned nginx", "spanknsave", "to stock", "to tuned"];
+    println!("{:<36}{}", "", columns.map(|column| format!("{column:>14}")).concat());
     let enforcing = Host::DIALECTS.map(|host| (host, "enforce"));
     let rows = enforcing.into_iter().chain(["suggest", "observe"].map(|mode| (Host::Claude, mode)));
     let rows = rows.map(|(host, mode)| (host, mode, Pace::BackToBack)).chain([(Host::Claude, "enforce", Pace::Paused)]);
@@ -63,8 +67,12 @@ impl Rig {
         Proxy::start(&Home::with(&json!({"mode": mode, "notify": false, "providers": {host.provider(): upstream}})))
     }
 
-    fn connections(&self, proxy: &Proxy) -> [Connection; 3] {
-        [self.provider, self.nginx.address, proxy.address].map(Connection::open)
+    fn addresses(&self, proxy: &Proxy) -> [SocketAddr; ROUTES] {
+        [self.provider, self.nginx[0].address, self.nginx[1].address, proxy.address]
+    }
+
+    fn connections(&self, proxy: &Proxy) -> [Connection; ROUTES] {
+        self.addresses(proxy).map(Connection::open)
     }
 
     /// Times the steps from 15% below each size to 15% above it, of as many sessions as it takes.
@@ -73,10 +81,10 @@ impl Rig {
         let proxy = self.proxy(host, mode);
         let mut connections = self.connections(&proxy);
         for (label, size) in SIZES {
-            let mut times: [Vec<Duration>; 3] = Default::default();
+            let mut times: [Vec<Duration>; ROUTES] = Default::default();
             while times[0].len() < SAMPLES {
                 let mut history = session(host, &format!("{size}-{}", times[0].len()));
-                let mut length = lead_up(&mut history, size * 85 / 100, &mut connections[2]).len();
+                let mut length = lead_up(&mut history, size * 85 / 100, &mut connections[ROUTES - 1]).len();
                 while length < size * 115 / 100 && times[0].len() < SAMPLES {
                     let mut bodies = Vec::new();
                     while bodies.len() < run && length < size * 115 / 100 {
@@ -84,7 +92,7 @@ impl Rig {
                         length = bodies[bodies.len() - 1].len();
                     }
                     // Each takes its turn at going first.
-                    for route in (0..3).map(|route| (route + history.steps) % 3) {
+                    for route in (0..ROUTES).map(|route| (route + history.steps) % ROUTES) {
                         std::thread::sleep(Duration::from_millis(2));
                         times[route].extend(bodies.iter().map(|body| connections[route].round_trip(&history, body)));
                     }
@@ -103,7 +111,7 @@ impl Rig {
             lead_up(&mut history, SIZES[0].1, &mut Connection::open(proxy.address));
             (Vec::from_iter((0..40).map(|_| grow(&mut history, 1))), history)
         }));
-        let times = [self.provider, self.nginx.address, proxy.address].map(|address| {
+        let times = self.addresses(&proxy).map(|address| {
             let run = |(bodies, history): &(Vec<Bytes>, History)| {
                 let mut connection = Connection::open(address);
                 Vec::from_iter(bodies.iter().map(|body| connection.round_trip(history, body)))
@@ -126,7 +134,7 @@ impl Rig {
         let mut proxy = self.proxy(Host::Claude, "enforce");
         let mut history = session(Host::Claude, "restart");
         lead_up(&mut history, SIZES[2].1, &mut Connection::open(proxy.address));
-        let (mut starts, mut times): (Vec<Duration>, [Vec<Duration>; 3]) = Default::default();
+        let (mut starts, mut times): (Vec<Duration>, [Vec<Duration>; ROUTES]) = Default::default();
         for _ in 0..15 {
             let body = grow(&mut history, 1);
             proxy.stop();
@@ -178,10 +186,11 @@ fn lead_up(history: &mut History, size: usize, proxy: &mut Connection) -> Bytes 
     body
 }
 
-fn print_row(name: &str, times: [Vec<Duration>; 3]) {
-    let [direct, nginx, ours] = times.map(|mut times| [50, 99].map(|rank| percentile(&mut times, rank)));
-    let columns = [direct, nginx, ours, [ours[0] / nginx[0], ours[1] / nginx[1]]];
-    println!("{name:<36}{}", columns.map(|[median, tail]| format!("{median:>8.2}{tail:>6.2}")).concat());
+fn print_row(name: &str, times: [Vec<Duration>; ROUTES]) {
+    let [direct, stock, tuned, ours] = times.map(|mut times| [50, 99].map(|rank| percentile(&mut times, rank)));
+    let ratio = |nginx: [f64; 2]| [ours[0] / nginx[0], ours[1] / nginx[1]];
+    let columns = [direct, stock, tuned, ours, ratio(stock), ratio(tuned)];
+    println!("{name:<36}{}", columns.map(|[median, tail]| format!("{median:>7.2}{tail:>7.2}")).concat());
 }
 
 /// In milliseconds.

@@ -1,4 +1,4 @@
-//! nginx as a plain reverse proxy, set up for speed: bodies in memory, connections kept, no log.
+//! nginx as a reverse proxy that streams responses and keeps no log.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command};
@@ -12,8 +12,20 @@ pub struct Nginx {
     _folder: TempDir,
 }
 
+#[derive(Clone, Copy)]
+pub enum Tuning {
+    /// nginx's own defaults: a large body goes through a temporary file, and each request gets a new connection.
+    Stock,
+    /// Bodies stay in memory, and connections are kept.
+    Tuned,
+}
+
 impl Nginx {
-    pub fn start(upstream: SocketAddr) -> Self {
+    pub fn start(upstream: SocketAddr, tuning: Tuning) -> Self {
+        let (bodies, connections) = match tuning {
+            Tuning::Stock => ("", ""),
+            Tuning::Tuned => ("client_body_buffer_size 8m;", "keepalive 64;"),
+        };
         let folder = TempDir::new().unwrap();
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let temporary =
@@ -21,8 +33,8 @@ impl Nginx {
         let config = format!(
             "daemon off; master_process off; pid nginx.pid; events {{}}
              http {{
-               access_log off; {temporary} client_max_body_size 0; client_body_buffer_size 8m; keepalive_requests 100000;
-               upstream provider {{ server {upstream}; keepalive 64; }}
+               access_log off; {temporary} client_max_body_size 0; {bodies} keepalive_requests 100000;
+               upstream provider {{ server {upstream}; {connections} }}
                server {{
                  listen {address};
                  location / {{
