@@ -2,20 +2,11 @@
 
 use std::process::ExitCode;
 
-use super::view::{print_json, print_page};
+use super::view::{SessionArgs, print_json, print_page};
 use crate::report::Viewer;
 use crate::report::context::Context;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// A session's id, or its first or last characters [default: the latest session]
-    session: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: SessionArgs) -> anyhow::Result<ExitCode> {
     let viewer = Viewer::open()?;
     let session = viewer.session(args.session.as_deref())?.id;
     let mut context = Context::of(&session, &viewer.store.records(&session)?);

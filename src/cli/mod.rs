@@ -49,10 +49,10 @@ enum Command {
     /// Add up requests, tokens, cost and savings
     Usage(usage::Args),
     /// Show what fills a session's prompt, and what each part has cost
-    Context(context::Args),
+    Context(view::SessionArgs),
     /// Show what was removed from a session's prompt, why, and whether that has paid
     #[command(visible_alias = "stats")]
-    Plan(plan::Args),
+    Plan(view::SessionArgs),
     /// Prune a session at its next step
     Now(control::Args),
     /// Run a session in observe mode, until `on`

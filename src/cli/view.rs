@@ -18,6 +18,15 @@ pub const RECENT: &str = "30d";
 const HTML_FILE: &str = "spanknsave-report.html";
 
 #[derive(Debug, clap::Args)]
+pub struct SessionArgs {
+    /// A session's id, or its first or last characters [default: the latest session]
+    pub session: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, clap::Args)]
 pub struct HtmlArgs {
     /// Write one self-contained web page, without raw content or titles: to spanknsave-report.html, or into a pipe
     #[arg(long, conflicts_with = "json")]

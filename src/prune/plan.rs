@@ -31,6 +31,11 @@ impl Plan {
         request.anchor(3).unwrap_or_else(|| request.whole()).digest
     }
 
+    /// Whether a cut still applies to a history of so many steps.
+    pub fn holds(cut: &Cut, request: &Request<'_>, steps: usize) -> bool {
+        cut.steps <= steps && request.starts_with(cut.anchor)
+    }
+
     pub fn push(&mut self, cut: Cut) {
         let parts = self.fates.len().max(cut.anchor.parts);
         self.fates.resize(parts, Fate::Kept);

@@ -140,7 +140,7 @@ impl Session {
             CutReason::Refusal if self.state.withdrawn == Some(cut.record.at) => false,
             _ => cx.may_prune() || !fits,
         };
-        let holds = |cut: &Cut| cut.steps <= steps && request.starts_with(cut.anchor) && is_wanted(cut);
+        let holds = |cut: &Cut| Plan::holds(cut, request, steps) && is_wanted(cut);
         let inherited = forebears.into_iter().map(|cuts| cuts.into_iter().filter(holds).collect::<Vec<_>>());
         if let Some(cuts) = inherited.filter(|cuts| !cuts.is_empty()).min_by_key(|cuts| std::cmp::Reverse(cuts.len())) {
             (proposal.standing, proposal.replaces_plan) = (Some(Plan::new(cuts)), true);
@@ -150,8 +150,7 @@ impl Session {
             proposal.replaces_plan = !plan.is_empty() || self.state.sent.is_some_and(|sent| sent.root == root);
             proposal.standing = Some(plan);
         }
-        let is_needed =
-            cx.is_in(Mode::Enforce) || (!fits && !self.plan.is_empty()) || (!fits && proposal.replaces_plan);
+        let is_needed = cx.is_in(Mode::Enforce) || (!fits && (!self.plan.is_empty() || proposal.replaces_plan));
         proposal.form = match self.state.lessons.form {
             Some(Form::Whole) => Form::Whole,
             learned if is_needed => learned.unwrap_or(Form::Whole),

@@ -196,7 +196,7 @@ impl Session {
 
     /// Runs the planner as enforce mode would.
     fn run_trial(&mut self, request: &Request<'_>, cx: &Context<'_>) -> (Sizes, Option<u64>) {
-        let holds = |cut: &Cut| cut.steps <= self.outline.steps.len() && request.starts_with(cut.anchor);
+        let holds = |cut: &Cut| Plan::holds(cut, request, self.outline.steps.len());
         if !self.trial.cuts().iter().all(holds) {
             self.trial = Plan::new(self.trial.cuts().iter().filter(|cut| holds(cut)).cloned());
         }
