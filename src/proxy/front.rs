@@ -24,7 +24,8 @@ use crate::config::Source;
 use crate::model::Settings;
 use crate::report::Metrics;
 use crate::store::Store;
-use crate::wire::{Endpoint, model_in};
+use crate::wire::Endpoint;
+use crate::wire::request::model_in;
 
 pub struct Front {
     pub exchanges: Arc<Exchanges>,

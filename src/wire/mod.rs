@@ -2,13 +2,11 @@
 
 mod encoding;
 mod error_body;
-mod object;
+mod json;
 mod path;
+pub mod request;
 pub mod response;
-mod string;
 
 pub use encoding::Packing;
 pub use error_body::error_body;
-pub use object::model_in;
 pub use path::Endpoint;
-pub mod request;

@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::anthropic::read_thinking;
 use super::grammar::{FILLER, Grammar, effort_name};
-use super::json::{Malformed, Object, Span};
 use super::part::{Content, Marker};
 use super::{Head, Part, Side};
 use crate::model::SummaryEffort;
+use crate::wire::json::{Malformed, Object, Span};
 
 pub(super) struct Bedrock;
 

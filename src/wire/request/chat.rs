@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::grammar::{FILLER, Grammar, effort_name};
-use super::json::{Malformed, Object};
 use super::part::{Content, Marker};
 use super::{Head, Part, PartKind, Side};
 use crate::model::SummaryEffort;
+use crate::wire::json::{Malformed, Object};
 
 pub(super) struct Chat;
 

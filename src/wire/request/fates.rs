@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::json::{Raw, Span};
 use super::scan::Message;
 use super::splice::Splices;
 use super::{Fate, Part, Request, Rewrite, Side, grammar};
+use crate::wire::json::{Raw, Span};
 
 impl Request<'_> {
     pub(super) fn splice_fates(&self, rewrite: Rewrite<'_>, splices: &mut Splices) {

@@ -1,8 +1,8 @@
 //! What a dialect must say about its requests: what is where, and how to spell the few things that we add.
 
-use super::json::{Malformed, Object, Span};
 use super::{Head, Part, anthropic, bedrock, chat, gemini, responses};
 use crate::model::{Dialect, SummaryEffort};
+use crate::wire::json::{Malformed, Object, Span};
 
 pub(super) const FILLER: &str = "Understood.";
 

@@ -3,9 +3,9 @@
 use jiff::SignedDuration;
 
 use super::Size;
-use super::json::{Object, Raw, Span};
 use super::part::{Content, Marker};
 use crate::model::{Digest, Tokens};
+use crate::wire::json::{Object, Raw, Span};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Head {

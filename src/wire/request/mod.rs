@@ -7,7 +7,6 @@ mod fates;
 mod gemini;
 mod grammar;
 mod head;
-mod json;
 mod part;
 mod responses;
 mod rewrite;
@@ -22,14 +21,14 @@ use jiff::SignedDuration;
 use memchr::memmem::Finder;
 
 pub use head::Head;
-pub use json::Malformed;
-use json::Raw;
 pub use part::{Part, PartKind, Side};
 pub use rewrite::{Fate, Replacement, Rewrite};
 pub use scan::{Scanner, opening_digest};
 pub use side_call::{refresh_body, summary_body};
 pub use size::Size;
 
+pub use super::json::Malformed;
+use super::json::{Cursor, Raw};
 use crate::model::{Anchor, Dialect};
 
 /// One request, as a [`Scanner`] has read it.
@@ -102,7 +101,24 @@ impl Request<'_> {
 
 /// The members of a JSON object that are strings or numbers, as text. Anything else gives none.
 pub fn scalar_members(json: &str) -> Vec<(String, String)> {
-    let members = json::Cursor::new(json.as_bytes(), 0).object().map(|object| object.members).unwrap_or_default();
+    let members = Cursor::new(json.as_bytes(), 0).object().map(|object| object.members).unwrap_or_default();
     let scalar = |value: Raw<'_>| value.text().or_else(|| value.number().map(|number| number.to_string()));
     members.into_iter().filter_map(|member| Some((member.key.text()?, scalar(member.value)?))).collect()
+}
+
+/// The `model` of a body. Clients write it first, and nothing after it is read.
+pub fn model_in(body: &[u8]) -> Option<String> {
+    let mut cursor = Cursor::new(body, 0);
+    cursor.members_before("model").and_then(|_| cursor.value()).ok()?.text()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_top_level_names_the_model() {
+        assert_eq!(model_in(br#"{"input": [{"model": "a\ud83d"}], "model": "b", "cut"#).as_deref(), Some("b"));
+        assert_eq!(model_in(br#"{"input": [{"model": "a"}]}"#), None);
+    }
 }

@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 
 use super::Size;
-use super::json::{Malformed, Member, Object, Raw, Span};
 use crate::model::Digest;
+use crate::wire::json::{Malformed, Member, Object, Raw, Span};
 
 /// A text, a reasoning block, a call or a result.
 #[derive(Clone, Debug, PartialEq)]

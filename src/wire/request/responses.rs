@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::grammar::{Grammar, effort_name};
-use super::json::{Malformed, Object, Raw};
 use super::part::Content;
 use super::{Head, Part, PartKind, Side};
 use crate::model::SummaryEffort;
+use crate::wire::json::{Malformed, Object, Raw};
 
 pub(super) struct Responses;
 

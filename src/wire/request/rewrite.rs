@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::json::{Span, quoted};
 use super::part::Marker;
 use super::splice::Splices;
 use super::{Part, Request, Size, grammar};
 use crate::model::Tokens;
+use crate::wire::json::{Span, quoted};
 
 /// Anthropic and Bedrock refuse a request with more.
 const MOST_MARKERS: usize = 4;

@@ -10,10 +10,10 @@ use bytes::Bytes;
 use foldhash::quality::RandomState;
 
 use super::grammar::{self, Grammar};
-use super::json::{Cursor, MOST_ELEMENTS, Malformed, Member, Object, Raw, Span};
 use super::part::{Content, Marker};
 use super::{Head, Part, PartKind, Request, Side};
 use crate::model::{Dialect, Digest};
+use crate::wire::json::{Cursor, MOST_ELEMENTS, Malformed, Member, Object, Raw, Span};
 
 #[derive(Default)]
 pub struct Scanner {
@@ -187,17 +187,9 @@ fn parts_of(grammar: &dyn Grammar, message: &Object<'_>) -> Result<Vec<Part>, Ma
 /// The top-level members before the list of messages, and the position just inside that list.
 fn members_before<'a>(grammar: &dyn Grammar, body: &'a [u8]) -> Result<(Object<'a>, usize), Malformed> {
     let mut cursor = Cursor::new(body, 0);
-    cursor.expect(b'{')?;
-    let mut members = Vec::new();
-    while cursor.has_more(members.len(), b'}')? {
-        let key = cursor.key()?;
-        if key.spelling() == grammar.conversation_key().as_bytes() {
-            cursor.expect(b'[')?;
-            return Ok((Object { raw: Raw::new(body, Span::at(0)), members }, cursor.at));
-        }
-        members.push(Member { key, value: cursor.value()? });
-    }
-    Err(Malformed)
+    let members = cursor.members_before(grammar.conversation_key())?;
+    cursor.expect(b'[')?;
+    Ok((members, cursor.at))
 }
 
 /// The top-level object without its list of messages, which is known to end at `conversation_end`.

@@ -3,9 +3,9 @@
 use bytes::Bytes;
 
 use super::grammar;
-use super::json::{Cursor, quoted};
 use super::splice::Splices;
 use crate::model::{Dialect, SummaryEffort};
+use crate::wire::json::{Cursor, quoted};
 
 /// A request that renews the cache of `sent` and makes no output, where the provider has such a thing.
 pub fn refresh_body(dialect: Dialect, sent: &Bytes) -> Option<Vec<Bytes>> {

@@ -2,7 +2,7 @@
 
 use bytes::{Bytes, BytesMut};
 
-use super::json::Span;
+use crate::wire::json::Span;
 
 /// Shorter runs are copied together, because a write of many small buffers costs more than the copy.
 const SHARED_FROM: usize = 32 * 1024;
@@ -94,8 +94,8 @@ impl Output {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::super::json::Raw;
     use super::*;
+    use crate::wire::json::Raw;
 
     #[test]
     fn any_choice_of_elements_can_be_dropped_however_the_list_is_spaced() {

@@ -1,10 +1,10 @@
 //! Anthropic Messages.
 
+use super::fields::Fields;
 use super::tally::Tally;
 use crate::model::{Stop, Tokens, Usage};
-use crate::wire::object::Object;
 
-pub fn read(event: &Object<'_>, tally: &mut Tally) {
+pub fn read(event: &Fields<'_>, tally: &mut Tally) {
     match event.word("type") {
         "content_block_delta" => block(&event.object("delta"), tally),
         "content_block_start" => block(&event.object("content_block"), tally),
@@ -14,14 +14,14 @@ pub fn read(event: &Object<'_>, tally: &mut Tally) {
             message(event, tally);
         }
         "message_stop" => {
-            tally.cost(event, &Object::default());
+            tally.cost(event, &Fields::default());
             tally.over = true;
         }
         _ => message(event, tally),
     }
 }
 
-fn message(message: &Object<'_>, tally: &mut Tally) {
+fn message(message: &Fields<'_>, tally: &mut Tally) {
     tally.model(message, "model");
     tally.transformations(message);
     stop(message, tally);
@@ -37,7 +37,7 @@ fn message(message: &Object<'_>, tally: &mut Tally) {
 }
 
 /// A whole block, or a delta of one.
-fn block(block: &Object<'_>, tally: &mut Tally) {
+fn block(block: &Fields<'_>, tally: &mut Tally) {
     match block.word("type") {
         "text" | "text_delta" => tally.text(block, "text"),
         "thinking" | "thinking_delta" => tally.reasoning(block, "thinking"),
@@ -47,7 +47,7 @@ fn block(block: &Object<'_>, tally: &mut Tally) {
     }
 }
 
-fn stop(holder: &Object<'_>, tally: &mut Tally) {
+fn stop(holder: &Fields<'_>, tally: &mut Tally) {
     tally.reply.stop = Some(match holder.word("stop_reason") {
         "" => return,
         "end_turn" | "stop_sequence" => Stop::EndOfTurn,
@@ -58,7 +58,7 @@ fn stop(holder: &Object<'_>, tally: &mut Tally) {
 }
 
 /// Counters are running totals, and a later event may leave any of them out.
-fn overlay(earlier: Usage, counters: &Object<'_>) -> Usage {
+fn overlay(earlier: Usage, counters: &Fields<'_>) -> Usage {
     let long = counters.object("cache_creation").tokens("ephemeral_1h_input_tokens");
     Usage {
         input: counters.tokens("input_tokens").unwrap_or(earlier.input),
@@ -71,7 +71,7 @@ fn overlay(earlier: Usage, counters: &Object<'_>) -> Usage {
 }
 
 /// Where the passes are listed they are the bill, since the top level leaves out compaction and advisors.
-fn iterations(counters: &Object<'_>, tally: &mut Tally) {
+fn iterations(counters: &Fields<'_>, tally: &mut Tally) {
     let mut passes = counters.objects("iterations");
     if passes.iter().any(|pass| pass.word("type") == "fallback_message") {
         // An attempt that was declined before any output is listed, but not billed.

@@ -1,10 +1,10 @@
 //! Bedrock Converse. Each kind of event has fields of its own, so its name is not needed.
 
+use super::fields::Fields;
 use super::tally::Tally;
 use crate::model::{Stop, Usage};
-use crate::wire::object::Object;
 
-pub fn read(event: &Object<'_>, tally: &mut Tally) {
+pub fn read(event: &Fields<'_>, tally: &mut Tally) {
     let whole = event.object("output").object("message").objects("content");
     for block in whole.iter().chain([&event.object("start"), &event.object("delta")]) {
         tally.called_tools |= block.has("toolUse");
@@ -28,7 +28,7 @@ pub fn read(event: &Object<'_>, tally: &mut Tally) {
     }
 }
 
-fn usage(counters: &Object<'_>) -> Usage {
+fn usage(counters: &Fields<'_>) -> Usage {
     let writes = counters.objects("cacheDetails");
     let long_writes = writes.iter().filter(|write| write.word("ttl") == "1h");
     Usage {

@@ -1,10 +1,10 @@
 //! OpenAI Chat Completions and its imitations.
 
+use super::fields::Fields;
 use super::tally::{Tally, split_prompt};
 use crate::model::{Stop, Usage};
-use crate::wire::object::Object;
 
-pub fn read(event: &Object<'_>, tally: &mut Tally) {
+pub fn read(event: &Fields<'_>, tally: &mut Tally) {
     tally.model(event, "model");
     let choice = event.objects("choices").into_iter().next().unwrap_or_default();
     message(&choice.object(if choice.has("delta") { "delta" } else { "message" }), tally);
@@ -24,7 +24,7 @@ pub fn read(event: &Object<'_>, tally: &mut Tally) {
 }
 
 /// A whole message, or a delta of one.
-fn message(message: &Object<'_>, tally: &mut Tally) {
+fn message(message: &Fields<'_>, tally: &mut Tally) {
     tally.called_tools |= !message.objects("tool_calls").is_empty();
     tally.text(message, "content");
     let names = ["reasoning_content", "reasoning", "reasoning_text"];
@@ -38,7 +38,7 @@ fn message(message: &Object<'_>, tally: &mut Tally) {
     }
 }
 
-fn usage(counters: &Object<'_>) -> Usage {
+fn usage(counters: &Fields<'_>) -> Usage {
     let details = counters.object("prompt_tokens_details");
     let (prompt, completion) = (counters.count("prompt_tokens"), counters.count("completion_tokens"));
     let cache_read = (details.count("cached_tokens"))

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::fields::Fields;
 use crate::model::{Failure, Tokens};
-use crate::wire::object::Object;
 
 const OVERFLOW: &[&str] = &[
     "prompt is too long",
@@ -52,10 +52,10 @@ static LIMIT: LazyLock<Regex> =
     LazyLock::new(|| size_after(r"> |length is |tokens allowed \(?|the limit of |token limit: "));
 
 /// The failure of a response with an error status. `body` need not be JSON.
-pub fn of_status(status: u16, body: &str) -> Failure {
-    let objects = Object::parse_all(body);
+pub fn of_status(status: u16, body: &[u8]) -> Failure {
+    let objects = Fields::parse_all(body);
     let error = objects.first().filter(|error| !error.is_empty());
-    let wording = error.map_or_else(|| body.to_lowercase(), wording);
+    let wording = error.map_or_else(|| String::from_utf8_lossy(body).to_lowercase(), wording);
     match status {
         413 => overflow(&wording),
         // A rate limit or a quota can be worded like an overflow.
@@ -66,7 +66,7 @@ pub fn of_status(status: u16, body: &str) -> Failure {
 }
 
 /// The failure of an error inside a stream.
-pub fn of_event(event: &Object<'_>) -> Failure {
+pub fn of_event(event: &Fields<'_>) -> Failure {
     let wording = wording(event);
     if wording.contains("rate_limit") {
         return Failure::Other;
@@ -75,7 +75,7 @@ pub fn of_event(event: &Object<'_>) -> Failure {
 }
 
 /// The fields that describe an error, in lower case. Other fields may quote the prompt.
-fn wording(body: &Object<'_>) -> String {
+fn wording(body: &Fields<'_>) -> String {
     let error = body.object("error");
     // OpenRouter keeps its upstream's error in `metadata.raw`.
     let holders = [body, &error, &error.object("metadata")];

@@ -9,10 +9,10 @@ use aws_smithy_eventstream::smithy::parse_response_headers;
 use bytes::BytesMut;
 use sse_core::{SseDecoder, SseEvent};
 
+use super::fields::Fields;
 use super::tally::Tally;
 use super::{anthropic, bedrock, chat, failure, gemini, responses};
 use crate::model::{Dialect, Reply};
-use crate::wire::object::Object;
 
 /// A larger event or document is skipped. The last event of a Responses stream repeats the whole answer.
 const MAX_EVENT: NonZeroUsize = NonZeroUsize::new(32 << 20).unwrap();
@@ -52,7 +52,9 @@ impl Framing {
                 while let Some(event) = decoder.next(&mut bytes) {
                     match event {
                         Ok(SseEvent::Message(message)) if message.data == "[DONE]" => tally.over = true,
-                        Ok(SseEvent::Message(message)) => read(*dialect, &Object::parse(&message.data), tally),
+                        Ok(SseEvent::Message(message)) => {
+                            read(*dialect, &Fields::parse(message.data.as_bytes()), tally)
+                        }
                         Ok(SseEvent::Retry(_)) | Err(_) => {}
                     }
                 }
@@ -74,15 +76,15 @@ impl Framing {
             self.push(b"\n\n");
         }
         let document = match &self.state {
-            State::Document(document) => String::from_utf8_lossy(document),
-            _ => "".into(),
+            State::Document(document) => document.as_slice(),
+            _ => &[],
         };
         // Gemini streams an array when it is not asked for events.
-        for event in Object::parse_all(&document) {
+        for event in Fields::parse_all(document) {
             read(self.dialect, &event, &mut self.tally);
         }
         if self.status >= 400 {
-            self.tally.reply.failure = Some(failure::of_status(self.status, &document));
+            self.tally.reply.failure = Some(failure::of_status(self.status, document));
         }
         self.tally.finish()
     }
@@ -100,7 +102,7 @@ impl Framing {
     }
 }
 
-fn read(dialect: Dialect, event: &Object<'_>, tally: &mut Tally) {
+fn read(dialect: Dialect, event: &Fields<'_>, tally: &mut Tally) {
     if event.has("error") || event.word("type") == "error" {
         tally.fail(event);
     }
@@ -119,13 +121,13 @@ fn read_frames(
     tally: &mut Tally,
 ) -> Result<(), aws_smithy_eventstream::error::Error> {
     while let DecodedFrame::Complete(frame) = decoder.decode_frame(&mut *unread)? {
-        let payload = String::from_utf8_lossy(frame.payload());
+        let payload = frame.payload();
         match parse_response_headers(&frame) {
-            Ok(headers) if headers.message_type.as_str() == "event" => bedrock::read(&Object::parse(&payload), tally),
+            Ok(headers) if headers.message_type.as_str() == "event" => bedrock::read(&Fields::parse(payload), tally),
             Ok(headers) if headers.smithy_type.as_str() == "validationException" => {
-                tally.reply.failure = Some(failure::of_status(400, &payload));
+                tally.reply.failure = Some(failure::of_status(400, payload));
             }
-            _ => tally.fail(&Object::parse(&payload)),
+            _ => tally.fail(&Fields::parse(payload)),
         }
     }
     Ok(())

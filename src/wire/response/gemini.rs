@@ -1,10 +1,10 @@
 //! Gemini's `generateContent`.
 
+use super::fields::Fields;
 use super::tally::Tally;
 use crate::model::{Stop, Tokens, Usage};
-use crate::wire::object::Object;
 
-pub fn read(event: &Object<'_>, tally: &mut Tally) {
+pub fn read(event: &Fields<'_>, tally: &mut Tally) {
     tally.model(event, "modelVersion");
     let candidate = event.objects("candidates").into_iter().next().unwrap_or_default();
     for part in candidate.object("content").objects("parts") {

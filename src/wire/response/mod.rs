@@ -7,6 +7,7 @@ mod anthropic;
 mod bedrock;
 mod chat;
 mod failure;
+mod fields;
 mod framing;
 mod gemini;
 mod responses;

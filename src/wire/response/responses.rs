@@ -1,10 +1,10 @@
 //! OpenAI Responses. Deltas are skipped, because each item is repeated whole when it is done.
 
+use super::fields::Fields;
 use super::tally::{Tally, split_prompt};
 use crate::model::{Stop, Usage};
-use crate::wire::object::Object;
 
-pub fn read(event: &Object<'_>, tally: &mut Tally) {
+pub fn read(event: &Fields<'_>, tally: &mut Tally) {
     match event.word("type") {
         "response.created" => response(event, &event.object("response"), "", tally),
         "response.output_item.done" => item(&event.object("item"), tally),
@@ -17,7 +17,7 @@ pub fn read(event: &Object<'_>, tally: &mut Tally) {
     }
 }
 
-fn response(event: &Object<'_>, response: &Object<'_>, status: &str, tally: &mut Tally) {
+fn response(event: &Fields<'_>, response: &Fields<'_>, status: &str, tally: &mut Tally) {
     tally.model(response, "model");
     tally.transformations(response);
     // The ChatGPT route leaves this list empty. Elsewhere it repeats the items that were streamed.
@@ -46,7 +46,7 @@ fn response(event: &Object<'_>, response: &Object<'_>, status: &str, tally: &mut
     }
 }
 
-fn item(item: &Object<'_>, tally: &mut Tally) {
+fn item(item: &Fields<'_>, tally: &mut Tally) {
     match item.word("type") {
         "message" => item.objects("content").iter().for_each(|part| tally.text(part, "text")),
         "reasoning" => {

@@ -4,8 +4,8 @@ use aws_smithy_eventstream::frame::write_message_to;
 use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use serde_json::{Value, json};
 
+use super::fields::Fields;
 use crate::model::Dialect;
-use crate::wire::object::Object;
 
 /// What a request asks to have its answer in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ impl Delivery {
         let is_streamed = match dialect {
             Dialect::Gemini => path.contains("streamGenerateContent"),
             Dialect::Bedrock => path.trim_end_matches('/').ends_with("-stream"),
-            _ => Object::parse(&String::from_utf8_lossy(body)).is_true("stream"),
+            _ => Fields::parse(body).is_true("stream"),
         };
         match is_streamed {
             true if dialect == Dialect::Gemini && !query.split('&').any(|pair| pair == "alt=sse") => Self::Array,

@@ -2,12 +2,13 @@
 //!
 //! Nothing is decoded until it is asked for, so a lone surrogate, which no `String` can hold, does no harm.
 
-use serde::de::IgnoredAny;
+mod cursor;
+mod string;
 
-use crate::wire::string;
-pub use crate::wire::string::quoted;
+pub use cursor::Cursor;
+pub use string::quoted;
 
-/// The most elements or members that one array or object of a request may have.
+/// The most elements or members that one array or object may have.
 pub const MOST_ELEMENTS: usize = 100_000;
 
 /// The body is not JSON, or not of its dialect's shape.
@@ -38,7 +39,7 @@ impl Span {
 }
 
 /// A valid JSON value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Raw<'a> {
     body: &'a [u8],
     pub span: Span,
@@ -76,7 +77,7 @@ impl<'a> Raw<'a> {
     }
 
     pub fn items(self) -> Result<Vec<Self>, Malformed> {
-        let mut cursor = Cursor::new(self.body, self.span.start);
+        let mut cursor = Cursor::within(self);
         let mut items = Vec::new();
         cursor.expect(b'[')?;
         while cursor.has_more(items.len(), b']')? {
@@ -86,7 +87,7 @@ impl<'a> Raw<'a> {
     }
 
     pub fn object(self) -> Result<Object<'a>, Malformed> {
-        Cursor::new(self.body, self.span.start).object()
+        Cursor::within(self).object()
     }
 
     /// Follows keys through nested objects.
@@ -107,6 +108,7 @@ impl Member<'_> {
     }
 }
 
+#[derive(Default)]
 pub struct Object<'a> {
     pub raw: Raw<'a>,
     pub members: Vec<Member<'a>>,
@@ -137,67 +139,5 @@ impl<'a> Object<'a> {
     /// The objects of an array member; none if it is absent.
     pub fn objects(&self, key: &str) -> Result<Vec<Self>, Malformed> {
         self.get(key).map_or(Ok(Vec::new()), |array| array.items()?.into_iter().map(Raw::object).collect())
-    }
-}
-
-/// Walks the punctuation between values. serde_json reads the values themselves.
-pub struct Cursor<'a> {
-    body: &'a [u8],
-    pub at: usize,
-}
-
-impl<'a> Cursor<'a> {
-    pub fn new(body: &'a [u8], at: usize) -> Self {
-        Self { body, at }
-    }
-
-    pub fn rest(&self) -> &'a [u8] {
-        self.body.get(self.at..).unwrap_or_default()
-    }
-
-    /// Skips white space and shows the next byte.
-    pub fn peek(&mut self) -> Option<u8> {
-        self.at += self.rest().iter().take_while(|byte| byte.is_ascii_whitespace()).count();
-        self.rest().first().copied()
-    }
-
-    pub fn expect(&mut self, byte: u8) -> Result<(), Malformed> {
-        (self.peek() == Some(byte)).then(|| self.at += 1).ok_or(Malformed)
-    }
-
-    /// Moves to the next element of a list of which `seen` have been read, or past its `closing` bracket.
-    pub fn has_more(&mut self, seen: usize, closing: u8) -> Result<bool, Malformed> {
-        if self.expect(closing).is_ok() {
-            return Ok(false);
-        }
-        if seen > 0 {
-            self.expect(b',')?;
-        }
-        self.peek().filter(|_| seen < MOST_ELEMENTS).map(|_| true).ok_or(Malformed)
-    }
-
-    pub fn value(&mut self) -> Result<Raw<'a>, Malformed> {
-        self.peek();
-        let mut values = serde_json::Deserializer::from_slice(self.rest()).into_iter::<IgnoredAny>();
-        values.next().and_then(Result::ok).ok_or(Malformed)?;
-        let start = self.at;
-        self.at += values.byte_offset();
-        Ok(Raw::new(self.body, Span { start, end: self.at }))
-    }
-
-    /// Reads a member's key and its colon.
-    pub fn key(&mut self) -> Result<Raw<'a>, Malformed> {
-        let key = self.value()?;
-        self.expect(b':')?;
-        key.is_string().then_some(key).ok_or(Malformed)
-    }
-
-    pub fn object(&mut self) -> Result<Object<'a>, Malformed> {
-        self.expect(b'{')?;
-        let (start, mut members) = (self.at - 1, Vec::new());
-        while self.has_more(members.len(), b'}')? {
-            members.push(Member { key: self.key()?, value: self.value()? });
-        }
-        Ok(Object { raw: Raw::new(self.body, Span { start, end: self.at }), members })
     }
 }
