@@ -7,6 +7,7 @@ mod profile;
 mod tests;
 
 use std::collections::HashMap;
+use std::io::Cursor;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -107,7 +108,8 @@ impl Models {
             self.listings.clear();
         }
         self.listings.entry(provider.to_owned()).or_insert_with(|| {
-            [self.catalogue.listing(provider), Listing::read(BUILT_IN, provider)].map(Option::unwrap_or_default)
+            [self.catalogue.listing(provider), Listing::read(Cursor::new(BUILT_IN), provider)]
+                .map(Option::unwrap_or_default)
         })
     }
 }

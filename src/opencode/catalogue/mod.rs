@@ -1,20 +1,18 @@
-//! The catalogue of models that OpenCode has downloaded. It runs to megabytes, so it is read as a stream, and only the
-//! provider that is asked for is kept.
+//! The catalogue of models that OpenCode has downloaded. It runs to megabytes, so only the provider that is asked for
+//! is read.
 
 mod database;
+mod search;
 mod shapes;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::{self, File};
-use std::io::{BufReader, Read};
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use serde::Deserializer as _;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
+use self::search::Spelling;
 use crate::model::Tokens;
 
 /// Where the two release lines keep their copies.
@@ -71,42 +69,14 @@ impl Catalogue {
     pub fn listing(&self, provider: &str) -> Option<Listing> {
         let file_date = self.file_date();
         let file = || Listing::read(file_date.and_then(|_| File::open(&self.file).ok())?, provider);
-        let database = || database::read(&self.database, |body| Listing::read(body, provider));
+        let database = || database::listing(&self.database, provider);
         if file_date > self.database_date() { file().or_else(database) } else { database().or_else(file) }
     }
 }
 
 impl Listing {
     /// Finds a provider in a catalogue of either line's shape.
-    pub fn read(catalogue: impl Read, provider: &str) -> Option<Self> {
-        let mut found = None;
-        // The search stops at the provider, which the parser takes for an error.
-        let _ = serde_json::Deserializer::from_reader(BufReader::new(catalogue))
-            .deserialize_map(Search { provider, found: &mut found });
-        shapes::listing(found?.get())
-    }
-}
-
-struct Search<'a> {
-    provider: &'a str,
-    found: &'a mut Option<Box<RawValue>>,
-}
-
-impl<'de> Visitor<'de> for Search<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("providers by id")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut providers: A) -> Result<(), A::Error> {
-        while let Some(id) = providers.next_key::<String>()? {
-            if id == self.provider {
-                *self.found = Some(providers.next_value()?);
-                break;
-            }
-            providers.next_value::<IgnoredAny>()?;
-        }
-        Ok(())
+    pub fn read(catalogue: impl Read + Seek, provider: &str) -> Option<Self> {
+        search::listing(catalogue, Spelling::Plain, provider)
     }
 }
