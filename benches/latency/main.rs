@@ -53,8 +53,10 @@ fn main() {
     let rows = rows.map(|(host, mode)| (host, mode, Pace::BackToBack)).chain([(Host::Claude, "enforce", Pace::Paused)]);
     for (host, mode, pace) in rows {
         let name = format!("{:?} {mode}{}", host.dialect(), if pace == Pace::Paused { ", paused" } else { "" });
-        if name.contains(&word) {
-            rig.growing_sessions(&name, host, mode, pace);
+        let sizes = SIZES.map(|(label, size)| (format!("{name}, {label}"), size));
+        let sizes = Vec::from_iter(sizes.into_iter().filter(|(row, _)| row.contains(&word)));
+        if !sizes.is_empty() {
+            rig.growing_sessions(sizes, host, mode, pace);
         }
     }
     let others = [("32 sessions", Rig::at_once as fn(&Rig)), ("event", Rig::events), ("start", Rig::start)];
@@ -76,11 +78,11 @@ impl Rig {
     }
 
     /// Times the steps from 15% below each size to 15% above it, of as many sessions as it takes.
-    fn growing_sessions(&self, name: &str, host: Host, mode: &str, pace: Pace) {
+    fn growing_sessions(&self, sizes: Vec<(String, usize)>, host: Host, mode: &str, pace: Pace) {
         let run = if pace == Pace::Paused { 1 } else { 25 };
-        let proxy = self.proxy(host, mode);
+        let mut proxy = self.proxy(host, mode);
         let mut connections = self.connections(&proxy);
-        for (label, size) in SIZES {
+        for (row, size) in sizes {
             let mut times: [Vec<Duration>; ROUTES] = Default::default();
             while times[0].len() < SAMPLES {
                 let mut history = session(host, &format!("{size}-{}", times[0].len()));
@@ -98,10 +100,11 @@ impl Rig {
                     }
                 }
             }
-            print_row(&format!("{name}, {label}"), times);
+            print_row(&row, times);
         }
         let cuts: usize = proxy.records().iter().map(|record| record.cuts.len()).sum();
         println!("  {cuts} cuts; peak memory {:.0} MB", status(&proxy, "VmHWM:") / 1024.0);
+        proxy.stop();
     }
 
     fn at_once(&self) {

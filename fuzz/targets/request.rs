@@ -57,7 +57,7 @@ fn edits(session: &mut Session, warm: Request<'_>, cold: Request<'_>, cx: &Conte
         session.send(&request, cx, proposal, true)
     };
     let (first, mut flight) = send(session, warm);
-    let (again, _) = send(&mut Session::restore(Some(&session.state()), session.plan().cuts().to_vec()), cold);
+    let (again, _) = send(&mut Session::restore(session.state(), session.plan().cuts().to_vec()), cold);
     assert_eq!(first.as_deref().map(<[_]>::concat), again.as_deref().map(<[_]>::concat), "a restart changed it");
 
     let mut forms = Vec::from_iter(first);

@@ -18,6 +18,7 @@ use std::path::PathBuf;
 pub use context::{Context, Origin};
 pub use propose::{Proposal, Writes};
 pub use send::Flight;
+pub use state::State;
 
 use crate::model::{Client, Cut, Summary};
 use crate::prune::{Outline, Plan};
@@ -25,7 +26,7 @@ use crate::wire::request::{Request, Side};
 
 #[derive(Default)]
 pub struct Session {
-    state: state::State,
+    state: State,
     plan: Plan,
     outline: Outline,
     system: facts::SystemText,
@@ -38,15 +39,13 @@ pub struct Session {
 }
 
 impl Session {
-    /// A state that cannot be read costs only what was learned: the plan does not depend on it.
-    pub fn restore(state: Option<&str>, cuts: Vec<Cut>) -> Self {
-        let state = state.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    pub fn restore(state: State, cuts: Vec<Cut>) -> Self {
         Self { state, plan: Plan::new(cuts), ..Self::default() }
     }
 
     /// What [`Session::restore`] takes. It holds no prompt text.
-    pub fn state(&self) -> String {
-        serde_json::to_string(&self.state).unwrap_or_default()
+    pub fn state(&self) -> State {
+        self.state.clone()
     }
 
     pub fn plan(&self) -> &Plan {

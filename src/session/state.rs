@@ -21,28 +21,28 @@ const MISSES_WITHOUT_CACHE: u32 = 3;
 /// Every field has a default, so a state stored by another release still opens.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct State {
-    pub project: Option<PathBuf>,
+pub struct State {
+    pub(super) project: Option<PathBuf>,
     /// The last step that went out.
-    pub sent: Option<Sent>,
+    pub(super) sent: Option<Sent>,
     /// The last step that the provider took, and so holds in its cache.
-    pub cached: Option<Cached>,
+    pub(super) cached: Option<Cached>,
     /// The weight of the cached prompt that our edits have left readable, if we made any since.
-    pub intact: Option<u64>,
-    pub compacted: bool,
-    pub lessons: Lessons,
+    pub(super) intact: Option<u64>,
+    pub(super) compacted: bool,
+    pub(super) lessons: Lessons,
     /// When the cut was made that answered a refusal and did not help. It no longer holds.
-    pub withdrawn: Option<Timestamp>,
-    pub cut_requested: bool,
+    pub(super) withdrawn: Option<Timestamp>,
+    pub(super) cut_requested: bool,
     /// The client keeps its own cache warm.
-    pub client_warms: bool,
+    pub(super) client_warms: bool,
     /// How many cuts there were, and how many steps, when we last asked for a summary.
-    pub summary_asked: Option<(usize, usize)>,
+    pub(super) summary_asked: Option<(usize, usize)>,
     /// The prompt as it would be without us, and in suggest mode as it would be with us.
-    pub direct: Shadow,
-    pub trial: Shadow,
+    pub(super) direct: Shadow,
+    pub(super) trial: Shadow,
     /// What may be staked on cuts and refreshes. The caps' saving is left out: we cannot see all that a cap costs.
-    pub saved: NanoUsd,
+    pub(super) saved: NanoUsd,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -117,7 +117,7 @@ pub(super) fn cache_lifetime(request: &Request<'_>, cx: &Context<'_>) -> SignedD
 
 impl State {
     /// Lessons about one model do not hold for another.
-    pub fn meet_model(&mut self, cx: &Context<'_>) {
+    pub(super) fn meet_model(&mut self, cx: &Context<'_>) {
         let model = model_of(cx);
         if self.lessons.model != model {
             self.lessons = Lessons { model, scale: self.lessons.scale, ..Lessons::default() };
@@ -125,12 +125,12 @@ impl State {
     }
 
     /// The first part that has not been sent before, as far as we know.
-    pub fn first_unsent(&self, request: &Request<'_>) -> usize {
+    pub(super) fn first_unsent(&self, request: &Request<'_>) -> usize {
         self.sent.filter(|sent| request.starts_with(sent.history)).map_or(0, |sent| sent.history.parts)
     }
 
     /// What the client has done that keeps this request from reading the cache.
-    pub fn breaks(&self, request: &Request<'_>, cx: &Context<'_>) -> Vec<CacheBreak> {
+    pub(super) fn breaks(&self, request: &Request<'_>, cx: &Context<'_>) -> Vec<CacheBreak> {
         let Some(cached) = self.cached else { return vec![CacheBreak::FirstStep] };
         let (was, is) = (cached.key, CacheKey::of(request, cx));
         let diverged = if self.compacted {
@@ -151,14 +151,14 @@ impl State {
         breaks.into_iter().filter_map(|(holds, cause)| holds.then_some(cause)).collect()
     }
 
-    pub fn window(&self, cx: &Context<'_>) -> Option<Window> {
+    pub(super) fn window(&self, cx: &Context<'_>) -> Option<Window> {
         let limit = cx.profile.window().into_iter().chain(self.lessons.window).min()?;
         let compaction_at =
             compaction_threshold(cx.origin.client, limit, cx.profile.input_limit, cx.profile.output_limit);
         Some(Window { limit, compaction_at })
     }
 
-    pub fn scene<'a>(
+    pub(super) fn scene<'a>(
         &self,
         request: &'a Request<'a>,
         outline: &'a Outline,

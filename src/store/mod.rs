@@ -34,6 +34,7 @@ pub use queries::{Slice, TotalsTable};
 pub use repository::repository_of;
 pub use retention::{Erased, Limits};
 pub use secret::Secret;
+use serde::Serialize;
 pub use sessions::{SessionEntry, top_sessions};
 pub use switches::Switch;
 pub use warnings::warn_seldom;
@@ -101,7 +102,8 @@ impl Store {
     }
 
     /// Queues a session's state, to replace its previous one. Never blocks.
-    pub fn save_state(&self, session: &str, json: String) {
+    pub fn save_state(&self, session: &str, state: impl Serialize + Send + 'static) {
+        let json = Box::new(move || serde_json::to_string(&state).unwrap_or_default());
         self.writer().send(Entry::State { session: session.to_owned(), json });
     }
 

@@ -40,11 +40,14 @@ pub struct Slice {
 
 impl Store {
     /// What [`Store::save_state`] last wrote. Flush first if that may have been a moment ago.
-    pub fn load_state(&self, session: &str) -> Result<Option<String>> {
-        self.0.ledger_lookups.read(|ledger| {
+    ///
+    /// One that cannot be decoded counts as absent: that costs only what was learned, and no plan depends on it.
+    pub fn load_state<T: DeserializeOwned>(&self, session: &str) -> Result<Option<T>> {
+        let json: Option<String> = self.0.ledger_lookups.read(|ledger| {
             let mut select = ledger.prepare_cached("SELECT state FROM states WHERE session = ?")?;
             select.query_row([session], |row| row.get(0)).optional()
-        })
+        })?;
+        Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
     }
 
     /// What all sessions were billed from `start` on, which is the start of a day. Subscriptions count for nothing.

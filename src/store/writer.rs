@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
+use std::thread::Thread;
+use std::time::{Duration, Instant};
 use std::{iter, thread};
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -21,9 +23,16 @@ const BACKLOG: usize = 4096;
 /// An entry is queued just as its response goes out, and writing it at once would take a core from the client.
 const GIVE_WAY: Duration = Duration::from_millis(1);
 
+/// Entries that come faster than this share a commit, and wake nobody.
+const BETWEEN_COMMITS: Duration = Duration::from_millis(25);
+
 pub enum Entry {
     Record(Box<RequestRecord>),
-    State { session: String, json: String },
+    /// Encoded on the writer's thread, and only if no newer one has come.
+    State {
+        session: String,
+        json: Box<dyn Fn() -> String + Send>,
+    },
 }
 
 enum Message {
@@ -36,6 +45,7 @@ enum Message {
 #[derive(Debug)]
 pub struct Writer {
     queue: SyncSender<Message>,
+    thread: Option<Thread>,
     trouble: Trouble,
 }
 
@@ -50,10 +60,10 @@ impl Writer {
                 Clerk { ledger, packer, sweeper, config: None, unwritten: Vec::new(), trouble: trouble.clone() };
             thread::Builder::new().name("ledger".into()).spawn(move || clerk.run(&messages))
         });
-        if let Err(error) = started {
+        if let Err(error) = &started {
             trouble.set(format!("cannot start the ledger's writer: {error}; restart spanknsave"));
         }
-        Self { queue, trouble }
+        Self { queue, thread: started.ok().map(|started| started.thread().clone()), trouble }
     }
 
     pub fn send(&self, entry: Entry) {
@@ -69,6 +79,7 @@ impl Writer {
     pub fn flush(&self) {
         let (done, wait) = mpsc::channel();
         if self.queue.send(Message::Flush(done)).is_ok() {
+            self.thread.iter().for_each(Thread::unpark);
             wait.recv().ok();
         }
     }
@@ -109,10 +120,13 @@ impl Clerk {
         if let Err(damage @ Error::Damaged { .. }) = self.ledger.write(|_| Ok(())) {
             self.trouble.set(damage.to_string());
         }
+        let mut next_commit = Instant::now();
         while let Ok(first) = messages.recv() {
             if matches!(first, Message::Write(_)) {
-                thread::sleep(GIVE_WAY);
+                // A flush ends the wait.
+                thread::park_timeout(next_commit.saturating_duration_since(Instant::now()).max(GIVE_WAY));
             }
+            next_commit = Instant::now() + BETWEEN_COMMITS;
             let mut waiting = Vec::new();
             for message in iter::once(first).chain(messages.try_iter().take(BACKLOG)) {
                 match message {
@@ -148,9 +162,17 @@ impl Clerk {
 
     fn commit(&mut self) -> Result<()> {
         self.ledger.write(|transaction| {
-            self.unwritten.iter().try_for_each(|entry| match entry {
-                Entry::Record(record) => ledger::enter(transaction, &mut self.packer, record, self.config.as_deref()),
-                Entry::State { session, json } => ledger::enter_state(transaction, session, json),
+            let mut stated = HashSet::default();
+            for entry in &self.unwritten {
+                if let Entry::Record(record) = entry {
+                    ledger::enter(transaction, &mut self.packer, record, self.config.as_deref())?;
+                }
+            }
+            self.unwritten.iter().rev().try_for_each(|entry| match entry {
+                Entry::State { session, json } if stated.insert(session) => {
+                    ledger::enter_state(transaction, session, &json())
+                }
+                _ => Ok(()),
             })
         })
     }

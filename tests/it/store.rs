@@ -96,12 +96,12 @@ fn a_plan_keeps_its_first_cuts_and_is_found_by_a_fork() {
 
     store.save_cuts("ses", root(), 0, &[a.clone(), b]).unwrap();
     store.save_cuts("ses", root(), 1, std::slice::from_ref(&c)).unwrap();
-    store.save_state("ses", "{}".into());
+    store.save_state("ses", [1, 2]);
     store.flush();
 
     assert!(matches!(store.save_cuts("ses", root(), 5, &[]), Err(Error::PlanChanged { stored: 2, expected: 5 })));
     assert_eq!(home.store().plans_with_root(root()).unwrap(), [[a, c]]);
-    assert_eq!(home.store().load_state("ses").unwrap().unwrap(), "{}");
+    assert_eq!(home.store().load_state("ses").unwrap(), Some([1, 2]));
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn restore(store: &Store, id: &str, session: &mut Session) -> store::Result<()> 
     let cuts = past_damage(|| store.load_plan(id))?;
     let cuts = if cuts.is_empty() { session.plan().cuts().to_vec() } else { cuts };
     let state = store.load_state(id).ok().flatten().unwrap_or_else(|| session.state());
-    *session = Session::restore(Some(&state), cuts);
+    *session = Session::restore(state, cuts);
     Ok(())
 }
 
