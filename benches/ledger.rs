@@ -1,7 +1,8 @@
-//! Times commands and pages with a tenth of a year's heavy use in the ledger, and with the whole:
+//! Times commands and pages with a day's heavy use in the ledger, a tenth of a year's and a whole year's:
 //! `cargo bench --bench ledger`.
 
 use std::path::Path;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -23,16 +24,40 @@ const STEPS: usize = 100;
 /// Sessions that run at the same time, each with roll-ups of its own.
 const AT_ONCE: usize = 3;
 
-const COMMANDS: [&[&str]; 8] = [
+const COMMANDS: [&[&str]; 22] = [
     &["usage"],
     &["usage", "--by", "session", "--json"],
     &["usage", "--by", "project"],
     &["usage", "--since", "7d"],
     &["report"],
+    &["report", "--html"],
     &["context"],
+    &["plan"],
     &["report", "--project", "/work/0"],
     &["patch"],
+    &["off"],
+    &["on"],
+    &["now"],
+    &["config", "show"],
+    &["config", "set", "notify", "false"],
+    &["commands"],
+    &["setup", "--dry-run", "--no-service", "--listen", UNUSED],
+    &["setup", "--undo", "--dry-run"],
+    &["replay", "--example"],
+    &["completions", "bash"],
+    &["man"],
+    &["--help"],
 ];
+
+/// Nothing listens there.
+const UNUSED: &str = "127.0.0.1:1";
+
+/// Answers our questions as OpenCode 2 does, and otherwise ends at once.
+const OPENCODE: &str = r#"
+case "$*" in
+  --version) echo 'opencode v2.2.5' ;;
+  *'api GET'*) echo '{"data": [{"providerID": "anthropic", "modelID": "claude-sonnet-4-6"}]}' ;;
+esac"#;
 
 const PAGES: [&str; 5] = ["", "&period=all", "&period=all&project=/work/0", "&period=all&page=9", "&session=ses_7"];
 
@@ -40,37 +65,49 @@ const PAGES: [&str; 5] = ["", "&period=all", "&period=all&project=/work/0", "&pe
 const ROUND: usize = 200;
 
 fn main() {
-    let [small, large] = [50_000, 500_000].map(measure);
-    println!("{:<36}{:>12}{:>12}{:>8}", "requests in the ledger", "50,000", "500,000", "ratio");
-    for ((job, small), (_, large)) in small.iter().zip(&large) {
-        println!("{job:<36}{small:>12.1?}{large:>12.1?}{:>8.1}", large.div_duration_f64(*small));
+    let [day, small, large] = [1_500, 50_000, 500_000].map(measure);
+    println!("{:<52}{:>10}{:>10}{:>10}{:>7}", "requests in the ledger", "1,500", "50,000", "500,000", "ratio");
+    for (((job, day), (_, small)), (_, large)) in day.iter().zip(&small).zip(&large) {
+        println!("{job:<52}{day:>10.1?}{small:>10.1?}{large:>10.1?}{:>7.1}", large.div_duration_f64(*small));
     }
 }
 
 fn measure(requests: usize) -> Vec<(String, Duration)> {
     let upstream = Upstream::always(ANSWER);
-    let home = Home::with(&json!({"providers": {"anthropic": {"upstream": upstream.url("/v1")}}}));
+    let home = Home::with(&json!({"mode": "enforce", "providers": {"anthropic": {"upstream": upstream.url("/v1")}}}));
     let store = home.store();
     let mut times = vec![("enter one request".to_owned(), fill(&store, requests) / requests as u32)];
-    println!("{requests} requests take {} bytes each", store.health().state_bytes / requests as u64);
+    let bytes: u64 = home.files().iter().map(|file| file.metadata().unwrap().len()).sum();
+    println!("{requests} requests take {} bytes each", bytes / requests as u64);
 
     let today = Timestamp::now() - SignedDuration::from_hours(24);
     times.push(("today's spend".into(), median(|| store.spend_since(today).unwrap())));
     times.push(("a session's spend".into(), median(|| store.session_spend("ses_7").unwrap())));
-    for args in COMMANDS {
-        times.push((args.join(" "), median(|| home.stdout(args))));
-    }
-
     review(&home, &store);
+    times.extend(COMMANDS.map(|args| (args.join(" "), median(|| home.stdout(args)))));
+    times.push(("status".into(), median(|| home.run(&["status", "--listen", UNUSED]))));
+    times.push(("what `run` adds to a launch".into(), launch_overhead(&home)));
+
     let proxy = Proxy::start(&home);
     let url = home.stdout(&["dashboard", "--print-url"]);
+    times.push(("dashboard --print-url".into(), median(|| home.stdout(&["dashboard", "--print-url"]))));
     let view = |query: &str| {
         let path = url.trim().strip_prefix(&proxy.url("")).unwrap();
         assert_eq!(proxy.get(&format!("{path}{query}")).send().status, 200);
     };
     times.extend(PAGES.map(|query| (format!("page {query}"), median(|| view(query)))));
     times.extend(proxied(&proxy, || view("&period=all")));
+    let mut sessions = (0..).map(|number| format!("ses_{number}"));
+    times.push(("forget".into(), median(|| home.stdout(&["forget", &sessions.next().unwrap()]))));
     times
+}
+
+/// Once OpenCode's providers are remembered.
+fn launch_overhead(home: &Home) -> Duration {
+    home.script("opencode", OPENCODE);
+    let time = |command: &mut Command| median(|| assert!(command.output().unwrap().status.success()));
+    let direct = time(&mut Command::new(home.path().join("bin/opencode")));
+    time(&mut home.command_with_scripts(&["run", "--", "opencode"])).saturating_sub(direct)
 }
 
 /// Leaves the review that a proxy stores of each session when it comes to rest.

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use client::Connection;
 use nginx::{Nginx, Tuning};
-use serde_json::json;
+use serde_json::{Value, json};
+use spanknsave::store::Switch;
 use support::history::{History, Step, Tool};
 use support::opencode::Line;
 use support::{Home, Host, Proxy};
@@ -59,7 +60,12 @@ fn main() {
             rig.growing_sessions(sizes, host, mode, pace);
         }
     }
-    let others = [("32 sessions", Rig::at_once as fn(&Rig)), ("event", Rig::events), ("start", Rig::start)];
+    let others = [
+        ("new plan", Rig::new_plans as fn(&Rig)),
+        ("32 sessions", Rig::at_once),
+        ("event", Rig::events),
+        ("start", Rig::start),
+    ];
     others.iter().filter(|(name, _)| name.contains(&word)).for_each(|(_, measure)| measure(&rig));
 }
 
@@ -107,6 +113,25 @@ impl Rig {
         proxy.stop();
     }
 
+    /// Only requests that make a cut, because the user has asked for one.
+    fn new_plans(&self) {
+        let proxy = self.proxy(Host::Claude, "enforce");
+        let mut connections = self.connections(&proxy);
+        for (label, size) in SIZES {
+            let mut times: [Vec<Duration>; ROUTES] = Default::default();
+            for number in 0..20 {
+                let mut history = session(Host::Claude, &format!("{size}-{number}"));
+                lead_up(&mut history, size, &mut connections[ROUTES - 1]);
+                proxy.home.store().set_switch(&history.session, Switch::Cut).unwrap();
+                let body = grow(&mut history, 5);
+                for (times, connection) in times.iter_mut().zip(&mut connections) {
+                    times.push(connection.round_trip(&history, &body));
+                }
+            }
+            print_row(&format!("Makes a new plan, {label}"), times);
+        }
+    }
+
     fn at_once(&self) {
         let proxy = self.proxy(Host::Claude, "enforce");
         let sessions = Vec::from_iter((0..32).map(|number| {
@@ -135,6 +160,7 @@ impl Rig {
 
     fn start(&self) {
         let mut proxy = self.proxy(Host::Claude, "enforce");
+        proxy.home.write(".cache/opencode/models.json", catalogue());
         let mut history = session(Host::Claude, "restart");
         lead_up(&mut history, SIZES[2].1, &mut Connection::open(proxy.address));
         let (mut starts, mut times): (Vec<Duration>, [Vec<Duration>; ROUTES]) = Default::default();
@@ -157,6 +183,14 @@ impl Rig {
         let (start, memory) = (percentile(&mut starts, 50), status(&idle, "VmRSS:") / 1024.0);
         println!("Start to ready {start:.1} ms; idle: {memory:.0} MB, {} wake-ups in 5 s", wake_ups(&idle) - before);
     }
+}
+
+/// As large as the one that OpenCode downloads, 8 MB, with our provider at its end.
+fn catalogue() -> String {
+    let model = json!({"name": "x".repeat(80), "cost": {"input": 1, "output": 2}, "limit": {"context": 200_000}});
+    let models = Value::from_iter((0..200).map(|number| (format!("model-{number}"), model.clone())));
+    let ids = (0..230).map(|number| format!("provider-{number}")).chain([Host::Claude.provider().to_owned()]);
+    Value::from_iter(ids.map(|id| (id, json!({"models": models})))).to_string()
 }
 
 fn session(host: Host, name: &str) -> History {

@@ -57,7 +57,10 @@ fn edits(session: &mut Session, warm: Request<'_>, cold: Request<'_>, cx: &Conte
         session.send(&request, cx, proposal, true)
     };
     let (first, mut flight) = send(session, warm);
-    let (again, _) = send(&mut Session::restore(session.state(), session.plan().cuts().to_vec()), cold);
+    let mut restarted = Session::default();
+    restarted.restore_plan(session.plan().cuts().to_vec());
+    restarted.restore_state(session.state());
+    let (again, _) = send(&mut restarted, cold);
     assert_eq!(first.as_deref().map(<[_]>::concat), again.as_deref().map(<[_]>::concat), "a restart changed it");
 
     let mut forms = Vec::from_iter(first);

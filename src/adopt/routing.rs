@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::env;
 use std::net::SocketAddr;
 
-use hyper::Uri;
-
 use super::peer::{self, Peer};
 use super::survey::Survey;
+use crate::config::check_base_url;
 use crate::model::Settings;
 use crate::opencode::config::Scope;
 use crate::opencode::inventory::Provider;
@@ -147,10 +146,7 @@ fn check(url: &str, provider: &str) -> Result<(), Bypass> {
     if url.contains('{') {
         return Err(Bypass::UnknownAddress);
     }
-    let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-    if uri.as_ref().and_then(Uri::authority).is_none_or(|authority| authority.as_str().contains('@')) {
-        return Err(Bypass::Url);
-    }
+    check_base_url(url).map_err(|_| Bypass::Url)?;
     match peer::address_in(url, provider) {
         Some(address) if matches!(Peer::at(address), Peer::Proxy(_)) => Err(Bypass::OtherProxy(address)),
         _ => Ok(()),

@@ -21,12 +21,13 @@ use super::survey::Survey;
 use super::{child, peer, setup, summary};
 use crate::config::jsonc::{self, Editor};
 use crate::config::{Source, project_of};
+use crate::model::printable;
 use crate::opencode::ask::Setting;
 use crate::opencode::config::{CONTENT_VARIABLE, Document};
 use crate::opencode::launch::{self, Invocation, Line, Role};
 use crate::opencode::state;
 use crate::proxy::{self, Listener, Network, Server, UpstreamOverrides};
-use crate::report::{Page, printable};
+use crate::report::Page;
 use crate::store::{Secret, Store};
 
 /// The command has ended, so only something that it left behind can still be waiting for a response.
@@ -57,7 +58,7 @@ pub fn run(source: Arc<Source>, program: &Path, args: &[OsString]) -> anyhow::Re
         return Ok(child::end_like(finish(command.args(args))?));
     }
 
-    let routing = Routing::of(&survey, &source.settings(None, Timestamp::now()), &setup::standing_addresses(folders));
+    let routing = Routing::of(&survey, &source.settings(None, Timestamp::now()), &setup::standing_addresses(&source));
     let store = Store::open(folders).tallied();
     let proxy = PrivateProxy::start(source.clone(), store.clone(), &routing, invocation.port)?;
     let pinned = pinned_model(&survey, &source).filter(|_| invocation.role != Role::Interactive);
@@ -68,7 +69,7 @@ pub fn run(source: Arc<Source>, program: &Path, args: &[OsString]) -> anyhow::Re
         command.env("no_proxy", &exempt).env("NO_PROXY", &exempt);
     }
     let status = finish(command.env(CONTENT_VARIABLE, content));
-    proxy.stop();
+    let budget_warning = proxy.stop();
     let status = status?;
 
     let mut page = Page::default();
@@ -76,6 +77,7 @@ pub fn run(source: Arc<Source>, program: &Path, args: &[OsString]) -> anyhow::Re
     // The terminal may be gone by now.
     let _ = anstream::stderr().write_all(page.ansi().as_bytes());
     unread.into_iter().for_each(say);
+    store.writing_trouble().into_iter().chain(budget_warning).for_each(say);
     bypass_lines(&survey, &routing, &source).into_iter().for_each(say);
     let resolved = source.resolved(Some(&project_of(&folder)), Timestamp::now());
     resolved.problems.iter().for_each(say);
@@ -141,7 +143,7 @@ fn bypass_lines(survey: &Survey, routing: &Routing, source: &Source) -> Vec<Stri
 struct PrivateProxy {
     address: SocketAddr,
     stop: CancellationToken,
-    thread: thread::JoinHandle<()>,
+    thread: thread::JoinHandle<Option<String>>,
 }
 
 impl PrivateProxy {
@@ -168,19 +170,20 @@ impl PrivateProxy {
                 () = server.serve(listener, &stopped) => {}
                 () = overdue => {}
             }
-            server.close().await;
+            server.close().await
         };
         let thread = thread::Builder::new().name("proxy".to_owned()).spawn(move || {
-            runtime.block_on(serve);
+            let budget_warning = runtime.block_on(serve);
             runtime.shutdown_background();
+            budget_warning
         })?;
         Ok(Self { address, stop, thread })
     }
 
-    /// Returns once all that it recorded is written.
-    fn stop(self) {
+    /// Returns once all that it recorded is written, with its last warning about a budget.
+    fn stop(self) -> Option<String> {
         self.stop.cancel();
         // A panic there has been printed already, and must not hide the command's own status.
-        let _ = self.thread.join();
+        self.thread.join().ok()?
     }
 }

@@ -13,7 +13,6 @@ use super::survey::Survey;
 use super::{rivals, setup};
 use crate::config::{Severity, Source, project_of};
 use crate::model::Mode;
-use crate::opencode::ask::Setting;
 use crate::opencode::config::Scope;
 use crate::opencode::inventory::Provider;
 use crate::report::Page;
@@ -45,8 +44,8 @@ impl Status {
     /// Without an `address`, the one that OpenCode's config points to, or else setup's.
     pub fn of(source: &Source, folder: &Path, address: Option<SocketAddr>) -> Self {
         let folders = source.folders();
-        let survey = Survey::take(folders, Path::new("opencode"), Setting::Folder(folder));
-        let standing = setup::standing_addresses(folders);
+        let survey = Survey::without_entering(folders, folder);
+        let standing = setup::standing_addresses(source);
         // Another local gateway may have URLs of the same form.
         let mut used = survey.providers.iter().filter_map(proxy_of);
         let used = used.find(|&used| standing.contains(&used) || !matches!(Peer::at(used), Peer::Stranger));
@@ -93,7 +92,7 @@ impl Status {
         let ago = |at: Timestamp| Some(format!("{:#} ago", now.duration_since(at).abs().round(Unit::Second).ok()?));
         let rows = [
             ("Proxy", proxy),
-            ("Mode", mode_name(self.mode)),
+            ("Mode", self.mode.to_string()),
             ("Routed", list(self.routed.clone())),
             ("Bypassing", list(self.bypassing.keys().cloned().collect())),
             ("Settings", list(self.settings_files.iter().map(|file| file.display().to_string()).collect())),
@@ -161,7 +160,7 @@ impl Status {
                     self.problems.push(format!("The proxy is version {theirs}, and this is {ours}. {fix}."));
                 }
                 if health.mode != mode {
-                    let theirs = mode_name(health.mode);
+                    let theirs = health.mode;
                     self.notes.push(format!("The proxy is in {theirs} mode, by its own flags or environment."));
                 }
                 self.last_request_at = self.last_request_at.max(health.last_request_at);
@@ -176,8 +175,4 @@ fn proxy_of(provider: &Provider) -> Option<SocketAddr> {
     let address = |url: &Option<String>| peer::address_in(url.as_deref()?, &provider.id);
     let mut addresses: BTreeSet<_> = provider.models.iter().map(|model| address(&model.base_url)).collect();
     addresses.pop_first().filter(|_| addresses.is_empty())?
-}
-
-fn mode_name(mode: Mode) -> String {
-    format!("{mode:?}").to_lowercase()
 }

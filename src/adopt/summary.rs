@@ -17,7 +17,8 @@ pub fn write(page: &mut Page, store: &Store, source: &Source) -> store::Result<(
         return Ok(());
     }
     let (bill, requests) = (Bill::from(&totals), count(totals.requests as usize, "request"));
-    page.heading(format!("spanknsave metered {requests}; `spanknsave report` has the details"));
+    let details = if store.writing_trouble().is_none() { "; `spanknsave report` has the details" } else { "" };
+    page.heading(format!("spanknsave metered {requests}{details}"));
     bill.write_amounts(page);
     bill.write_caveats(page);
 

@@ -12,10 +12,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::peer;
-use crate::config::{Configs, Folders, jsonc};
+use crate::config::{ConfigFile, Configs, Folders, jsonc};
 use crate::model::Digest;
 use crate::opencode::ask::{self, Setting};
-use crate::opencode::config::{CONTENT_VARIABLE, placeholders};
+use crate::opencode::config::{CONTENT_VARIABLE, Scope, placeholders};
 use crate::opencode::inventory::{Model, Provider};
 use crate::opencode::launch::Line;
 use crate::opencode::state::{self, Login};
@@ -67,6 +67,25 @@ impl Survey {
         let unasked = providers.as_ref().err().map(|error| format!("{error:#}"));
         let providers = providers.unwrap_or_else(|_| evident_providers(&configs, &logins));
         Self { configs, providers, logins, unasked }
+    }
+
+    /// Like [`Survey::take`] in `folder`, but from the project's files alone: OpenCode, started there, would run the
+    /// project's plugins and MCP servers.
+    pub fn without_entering(folders: &Folders, folder: &Path) -> Self {
+        let mut survey = Self::take(folders, Path::new("opencode"), Setting::Global);
+        survey.configs = Configs::read(folders, survey.configs.line, Some(folder));
+        let local = survey.configs.files.iter().filter(|file| matches!(file.scope, Scope::Project | Scope::Variable));
+        for document in local.map(ConfigFile::document) {
+            for id in document.providers() {
+                let has_urls = document.base_url(id).is_some() || document.model_urls(id).next().is_some();
+                match survey.providers.iter_mut().find(|known| known.id == id) {
+                    Some(known) if has_urls => *known = evident_provider(&survey.configs, id),
+                    Some(_) => {}
+                    None => survey.providers.push(evident_provider(&survey.configs, id)),
+                }
+            }
+        }
+        survey
     }
 
     /// Says so if the list of providers may be short.

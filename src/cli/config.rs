@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use crate::config::{self, Folders, Key, Origin, Overrides, Rights, Source, Target};
+use crate::model::printable;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -78,11 +79,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Action::Get { key, json } if json || key.is_group() => print_group(&mut out, &here.settings(&key), json)?,
         Action::Get { key, .. } => {
             let (_, value, origin) = here.settings(&key).pop().with_context(|| format!("`{key}` is not set"))?;
-            writeln!(
-                out,
-                "{}",
-                value.as_str().map_or_else(|| value.to_string(), |text| text.replace(char::is_control, " "))
-            )?;
+            writeln!(out, "{}", value.as_str().map_or_else(|| value.to_string(), printable))?;
             anstream::eprintln!("({origin})");
         }
         Action::Set { key, value, place } => {

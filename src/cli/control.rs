@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use crate::control::{Control, Place};
-use crate::model::{Mode, Settings};
-use crate::report::{Viewer, printable};
+use crate::model::{Settings, printable};
+use crate::report::Viewer;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -18,10 +18,10 @@ pub fn run(args: Args, act: impl FnOnce(&Control<'_>) -> anyhow::Result<String>)
     let viewer = Viewer::open()?;
     let session = viewer.session(args.session.as_deref())?;
     let mut settings = viewer.settings(&session);
-    // Its proxy may have been started with `--mode`, which only the ledger shows. Switched off, it records observe.
-    let modes = viewer.store.records(&session.id)?.into_iter().map(|record| record.mode);
-    if modes.rev().find(|mode| *mode != Mode::Observe) == Some(Mode::Enforce) {
-        settings = Arc::new(Settings { mode: Mode::Enforce, ..Settings::clone(&settings) });
+    if let Some(mode) =
+        viewer.store.records(&session.id)?.iter().rfind(|it| it.session == session.id).and_then(|it| it.mode_flag)
+    {
+        settings = Arc::new(Settings { mode, ..Settings::clone(&settings) });
     }
     let done = act(&Control { store: &viewer.store, session: &session.id, settings, place: Place::Terminal })?;
     writeln!(io::stdout(), "Session {}\n{done}", printable(&session.id))?;

@@ -10,7 +10,7 @@ use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{Folders, Overrides, Source};
-use crate::proxy::{self, Listener, Network, Server};
+use crate::proxy::{self, Listener, Server};
 use crate::report::html;
 use crate::store::{Presence, Store, files};
 
@@ -28,7 +28,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let folders = Folders::from_env()?;
     let running = Presence::find(&folders.state);
     if args.print_url {
-        let url = running.context("no proxy is running; start one, or run `spanknsave dashboard`, which needs none")?;
+        let url = running.context("no proxy is running, or it cannot write the state folder; start one, or run `spanknsave dashboard`, which needs none")?;
         writeln!(io::stdout(), "{url}")?;
     } else if let Some(url) = running {
         show(&url, &folders.state)?;
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn serve(folders: Folders) -> anyhow::Result<()> {
     let (store, state) = (Store::open(&folders), folders.state.clone());
     let source = Arc::new(Source::new(folders, Overrides::default()));
-    let mut server = Server::for_dashboard(source, store, Network::from_env()?);
+    let mut server = Server::for_dashboard(source, store)?;
     let mut listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into()).await?;
     show(&server.publish_dashboard(&mut listener)?, &state)?;
     eprintln!("No proxy is running, so this command serves the dashboard. Ctrl-C ends it.");

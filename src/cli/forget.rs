@@ -49,6 +49,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if erased.shared_folders > 0 {
         page.text(0, format!("Kept {} that a fork still uses.", count(erased.shared_folders, "archive folder")));
     }
+    if erased.ownerless_folders > 0 {
+        page.text(0, format!("Also erased {} of no known session.", count(erased.ownerless_folders, "archive folder")));
+    }
     page.aside(0, "OpenCode's own history is untouched.");
     print_page(&page)?;
     Ok(ExitCode::SUCCESS)

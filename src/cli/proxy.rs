@@ -81,7 +81,6 @@ async fn serve(args: Args) -> anyhow::Result<()> {
 }
 
 fn welcome(address: SocketAddr, mode: Mode) -> String {
-    let mode = format!("{mode:?}").to_lowercase();
     let providers = Vec::from_iter(proxy::built_in_providers()).join(", ");
     format!(
         r#"spanknsave is listening on http://{address} in {mode} mode.

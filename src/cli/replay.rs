@@ -10,9 +10,9 @@ use jiff::tz::TimeZone;
 
 use super::view::{HtmlArgs, parse_since, print_json, print_page};
 use crate::config::{Folders, Overrides, Source};
+use crate::model::printable;
 use crate::replay::summary::{Gallery, SessionSummary, Summary};
 use crate::replay::{Input, ModelId, Replayer};
-use crate::report::printable;
 
 const OTHER_INPUTS: &str =
     "name a file from `opencode export` or `opencode session export`, or try `spanknsave replay --example`";

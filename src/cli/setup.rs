@@ -11,8 +11,8 @@ use jiff::Timestamp;
 use super::view::print_page;
 use crate::adopt::setup::{Options, Setup, Undo};
 use crate::config::{Folders, Key, Origin, Overrides, Source};
-use crate::model::Mode;
-use crate::report::{Page, printable};
+use crate::model::{Mode, printable};
+use crate::report::Page;
 
 const MODES: [(Mode, &str); 3] = [
     (Mode::Suggest, "suggest: meter, report and announce waste; requests stay as they are"),
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     /// Take everything back, and remove the service
-    #[arg(long, conflicts_with_all = ["mode", "listen"])]
+    #[arg(long, conflicts_with = "mode")]
     undo: bool,
     /// Install no service; you start `spanknsave proxy` yourself
     #[arg(long)]
@@ -45,7 +45,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let source = Source::new(Folders::from_env()?, Overrides::default());
     let closing = if args.undo {
-        let undo = Undo::plan(&source)?;
+        let undo = Undo::plan(&source, args.listen)?;
         agree(&args, &undo.page(), undo.has_work())?.then(|| undo.apply())
     } else {
         let mode = if args.mode.is_none() && may_ask(&args) { ask_for_mode(&source)? } else { args.mode };

@@ -1,7 +1,7 @@
 //! What the commands that show figures have in common: periods, and printing.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use jiff::civil::Date;
@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::report::Page;
 use crate::report::html::Document;
+use crate::store::files;
 
 /// How far back findings across sessions look unless told otherwise.
 pub const RECENT: &str = "30d";
@@ -39,10 +40,15 @@ pub struct HtmlArgs {
 impl HtmlArgs {
     pub fn write(&self, document: &Document) -> anyhow::Result<()> {
         let html = document.html()?;
-        let Some(file) = self.output.clone().or_else(|| io::stdout().is_terminal().then(|| HTML_FILE.into())) else {
-            return Ok(io::stdout().write_all(html.as_bytes())?);
+        let (file, written) = match &self.output {
+            Some(file) => (file.as_path(), std::fs::write(file, html)),
+            // A repository may hold a link of this name, which is replaced and not followed.
+            None if io::stdout().is_terminal() => {
+                (Path::new(HTML_FILE), files::write_atomically(Path::new("."), HTML_FILE, html.as_bytes()))
+            }
+            None => return Ok(io::stdout().write_all(html.as_bytes())?),
         };
-        std::fs::write(&file, html).with_context(|| format!("cannot write {}", file.display()))?;
+        written.with_context(|| format!("cannot write {}", file.display()))?;
         Ok(writeln!(io::stdout(), "Wrote {}", file.display())?)
     }
 }

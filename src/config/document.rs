@@ -2,14 +2,12 @@
 //! key's name, meaning, default and range stand here once.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use hyper::Uri;
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::values::{Globs, ReportDirectory, Upstream};
 use crate::model::{
     Billing, Budget, Budgets, CacheLookup, Caps, Ladder, Mode, NanoUsd, Preset, ProviderSettings, Pruning,
     ReasoningBinding, Settings, Summaries, SummaryEffort, Thresholds, Tokens,
@@ -266,61 +264,5 @@ impl Default for Experimental {
 impl Default for Commands {
     fn default() -> Self {
         Self { enabled: Settings::default().commands_enabled }
-    }
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-struct ReportDirectory(PathBuf);
-
-impl TryFrom<String> for ReportDirectory {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text.trim().is_empty() { Err("expected a folder") } else { Ok(Self(text.trim().into())) }
-    }
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-struct Upstream(String);
-
-impl TryFrom<String> for Upstream {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let uri = text.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        match uri.as_ref().and_then(Uri::authority) {
-            None => Err("expected a URL that starts with http:// or https://"),
-            Some(authority) if authority.as_str().contains('@') => Err("expected a URL without a user or password"),
-            Some(_) => Ok(Self(text)),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Vec<String>", into = "Vec<String>")]
-struct Globs {
-    patterns: Vec<String>,
-    set: GlobSet,
-}
-
-impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
-
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in &patterns {
-            // `*` may cross `/`: a pattern that protects too much does less harm than one that protects too little.
-            let forward = pattern.replace('\\', "/");
-            set.add(GlobBuilder::new(forward.trim_start_matches("./")).build()?);
-        }
-        Ok(Self { set: set.build()?, patterns })
-    }
-}
-
-impl From<Globs> for Vec<String> {
-    fn from(globs: Globs) -> Self {
-        globs.patterns
     }
 }

@@ -12,11 +12,13 @@ use super::layer::Layer;
 use super::{Problem, Severity, jsonc};
 
 const OWN_NAME: &str = "spank-n-save.json";
+const COMMENTED_NAME: &str = "spank-n-save.jsonc";
 const LEGACY_NAME: &str = "token-guard.json";
 
-/// Of each list, the first file that exists is read.
-const BETTER_COMPACT_NAMES: &[&str] = &["better-compact.jsonc", "better-compact.json"];
-const OWN_NAMES: &[&str] = &["spank-n-save.jsonc", OWN_NAME, LEGACY_NAME];
+/// A folder's layers, the weakest first. Of each list, the first file that exists is read. Both of our own names are,
+/// since one that hid the other would hide its upstreams too.
+const LAYER_NAMES: [&[&str]; 3] =
+    [&["better-compact.jsonc", "better-compact.json"], &[OWN_NAME, LEGACY_NAME], &[COMMENTED_NAME]];
 
 /// File times are coarse, so a second write this soon after the first may leave the same stamp. They move by clock
 /// ticks, or on a file system that keeps no fractions, by up to two seconds.
@@ -64,18 +66,16 @@ impl Stamp {
 }
 
 impl Slot {
-    /// A folder's two layers, the weaker first.
-    pub fn pair_in(folder: &Path) -> [Self; 2] {
-        [BETTER_COMPACT_NAMES, OWN_NAMES].map(|names| Self {
-            candidates: names.iter().map(|name| folder.join(name)).collect(),
-            required: false,
-            stamp: None,
-            layer: None,
-        })
+    pub fn all_in(folder: &Path) -> [Self; 3] {
+        LAYER_NAMES.map(|names| Self::optional(names.iter().map(|name| folder.join(name)).collect()))
+    }
+
+    pub fn optional(candidates: Vec<PathBuf>) -> Self {
+        Self { candidates, required: false, stamp: None, layer: None }
     }
 
     pub fn named(file: PathBuf) -> Self {
-        Self { candidates: vec![file], required: true, stamp: None, layer: None }
+        Self { required: true, ..Self::optional(vec![file]) }
     }
 
     /// Looks at the disk, and says whether the layer has changed.
@@ -108,9 +108,13 @@ impl Slot {
     }
 }
 
-/// The file of ours that is read in this folder, or that would be if it existed.
+/// The strongest file of ours in this folder, or the one to create.
 pub fn own_file_in(folder: &Path) -> PathBuf {
-    OWN_NAMES.iter().map(|name| folder.join(name)).find(|path| path.exists()).unwrap_or_else(|| folder.join(OWN_NAME))
+    [COMMENTED_NAME, OWN_NAME, LEGACY_NAME]
+        .map(|name| folder.join(name))
+        .into_iter()
+        .find(|path| path.exists())
+        .unwrap_or_else(|| folder.join(OWN_NAME))
 }
 
 /// Says whether any layer has changed.
@@ -121,7 +125,7 @@ pub fn refresh_all(slots: &mut [Slot], last_good: Option<&LastGood>, now: Timest
 fn read(before: &Layer) -> Layer {
     let mut layer = match jsonc::read(&before.file) {
         Ok(text) => before.reread(&text),
-        Err(error) => before.broken(None, &format!("cannot read it: {error}")),
+        Err(error) => before.unread(&error),
     };
     if layer.file.ends_with(LEGACY_NAME) {
         let message = format!("this name is from an older release of SpankNSave; rename the file to {OWN_NAME}");

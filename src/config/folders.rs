@@ -50,6 +50,12 @@ impl Folders {
         }
     }
 
+    /// The base URLs that `setup` took out of OpenCode's config, in the form of settings. Without them, a settings
+    /// file that is replaced or deleted would send a gateway's key to the provider's usual host.
+    pub fn moved_upstreams(&self) -> PathBuf {
+        self.state.join("moved-upstreams.json")
+    }
+
     /// Both OpenCode lines read and search below `tool-output` without a permission prompt.
     pub fn archive(&self) -> PathBuf {
         self.opencode_data.join("tool-output").join("spanknsave")

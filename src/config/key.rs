@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 
+pub const PROVIDERS: &str = "providers";
+pub const UPSTREAM: &str = "upstream";
+
 /// The path to a setting. Its parts are kept apart, because a model's id may hold dots.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key(Vec<String>);
@@ -30,6 +33,14 @@ pub fn schema() -> &'static Value {
 impl Key {
     pub fn of<T: Into<String>>(parts: impl IntoIterator<Item = T>) -> Self {
         Self(parts.into_iter().map(Into::into).collect())
+    }
+
+    pub fn upstream_of(provider: &str) -> Self {
+        Self::of([PROVIDERS, provider, UPSTREAM])
+    }
+
+    pub(super) fn is_an_upstream(&self) -> bool {
+        matches!(self.parts(), [group, _, name] if group == PROVIDERS && name == UPSTREAM)
     }
 
     pub fn parts(&self) -> &[String] {

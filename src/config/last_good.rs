@@ -23,10 +23,13 @@ impl LastGood {
         Layer { entries: entries.into_iter().flatten().collect(), ..Layer::empty(file) }
     }
 
-    /// A state folder that cannot be written is reported by the store.
+    /// Leaves out a URL with a query, which may hold a key. The store reports a state folder that cannot be written.
     pub fn save(&self, layer: &Layer) {
-        if self.load(&layer.file).entries != layer.entries
-            && let Ok(text) = serde_json::to_string(&Vec::from_iter(&layer.entries))
+        let has_query = |entry: &Entry| entry.value.as_str().is_some_and(|url| url.contains('?'));
+        let kept =
+            Vec::from_iter(layer.entries.iter().filter(|(key, entry)| !(key.is_an_upstream() && has_query(entry))));
+        if Vec::from_iter(&self.load(&layer.file).entries) != kept
+            && let Ok(text) = serde_json::to_string(&kept)
         {
             let _ = jsonc::write(&self.copy_of(&layer.file), &text);
         }

@@ -1,6 +1,6 @@
 //! The text of one settings file to its values, each checked and in range. No IO.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ast;
@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::document::Document;
 use super::jsonc::{self, SyntaxError};
+use super::key::{PROVIDERS, UPSTREAM};
 use super::{Key, Problem, Severity};
 
 /// For one file, so that none can flood the log.
@@ -24,6 +25,8 @@ pub struct Layer {
     pub file: PathBuf,
     pub entries: BTreeMap<Key, Entry>,
     pub problems: Vec<Problem>,
+    /// The groups in which a mistake may hide an upstream: `providers`, or one provider's.
+    pub doubts: BTreeSet<Key>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,8 +49,8 @@ impl Layer {
                 top.into_iter().for_each(|top| reader.group(&Key::default(), top));
                 reader.layer
             }
-            Err(SyntaxError::Json(error)) => self.broken(Some(error.line_display()), error.kind()),
-            Err(error) => self.broken(Some(1), &error),
+            Err(SyntaxError::Json(error)) => self.unparsed(text, error.line_display(), error.kind()),
+            Err(error) => self.unparsed(text, 1, &error),
         }
     }
 
@@ -58,8 +61,24 @@ impl Layer {
         Self { problems: vec![problem], ..self.clone() }
     }
 
+    /// The layer that follows this one when its file cannot be read.
+    pub fn unread(&self, cause: &dyn std::fmt::Display) -> Self {
+        let layer = self.broken(None, &format!("cannot read it: {cause}"));
+        layer.doubted_if(self.entries.is_empty() && !self.is_better_compact())
+    }
+
     pub fn is_better_compact(&self) -> bool {
         self.file.file_stem().is_some_and(|stem| stem == "better-compact")
+    }
+
+    fn unparsed(&self, text: &str, line: usize, cause: &dyn std::fmt::Display) -> Self {
+        let known = self.entries.keys().filter(|key| key.is_an_upstream()).count();
+        self.broken(Some(line), cause).doubted_if(text.matches(UPSTREAM).count() > known)
+    }
+
+    fn doubted_if(mut self, may_hide_an_upstream: bool) -> Self {
+        self.doubts.extend(may_hide_an_upstream.then(|| Key::of([PROVIDERS])));
+        self
     }
 
     fn complain(&mut self, line: usize, message: String) {
@@ -146,6 +165,11 @@ impl Reader<'_> {
     }
 
     fn value(&mut self, key: Key, value: Value, line: usize) {
+        let doubt = match key.parts() {
+            [group, _, name] if group == PROVIDERS && name == "billing" => None,
+            [group, id, ..] if group == PROVIDERS => Some(Key::of([group, id])),
+            _ => format!("{key}{value}").contains(UPSTREAM).then(|| Key::of([PROVIDERS])),
+        };
         match check(&key, value) {
             Ok(Checked { value, change }) => {
                 if let Some(change) = change {
@@ -155,6 +179,7 @@ impl Reader<'_> {
             }
             Err(cause) => {
                 self.layer.complain(line, format!("`{key}`: {cause}; this value is ignored until you mend it"));
+                self.layer.doubts.extend(doubt);
                 let last_good = self.before.entries.range(&key..).take_while(|(known, _)| known.is_within(&key));
                 self.layer.entries.extend(last_good.map(|(key, entry)| (key.clone(), entry.clone())));
             }

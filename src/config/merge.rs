@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::document::{Document, ModelSettings};
-use super::layer::{Layer, MOST_PROBLEMS};
+use super::layer::{Entry, Layer, MOST_PROBLEMS};
 use super::project::{self, Right};
 use super::{Key, Problem, Severity};
 use crate::model::{Budgets, Mode, Settings};
@@ -22,6 +22,8 @@ pub struct Resolved {
     pub files: Vec<PathBuf>,
     pub problems: Vec<Problem>,
     pub(super) models: BTreeMap<String, ModelSettings>,
+    /// See [`Layer::doubts`]. A project's mistakes are not among them, since it cannot set an upstream.
+    doubts: Vec<Key>,
     /// Only what some layer sets.
     values: Values,
 }
@@ -41,6 +43,11 @@ impl Resolved {
     /// What a file of the user's with this text would give, alone.
     pub fn of_text(text: &str) -> Self {
         Self::of_user(&[&Layer::default().reread(text)], None, Path::new("~"))
+    }
+
+    /// Whether a mistake in the user's files may hide this provider's upstream.
+    pub fn doubts_upstream_of(&self, provider: &str) -> bool {
+        self.doubts.iter().any(|group| Key::upstream_of(provider).is_within(group))
     }
 
     /// Every setting with the value that applies.
@@ -71,7 +78,21 @@ impl Resolved {
         let document = merge.document().unwrap_or_default();
         let user_enforces = document.mode == Mode::Enforce;
         let budgets = Budgets { user: document.budgets.budget(), user_enforces, ..Budgets::default() };
-        merge.finish(document, budgets)
+        let doubts = layers.iter().flat_map(|layer| &layer.doubts).cloned().collect();
+        Self { doubts, ..merge.finish(document, budgets) }
+    }
+
+    /// Doubts each upstream of `moved` that these settings lack.
+    pub(super) fn expecting(mut self, moved: &Layer) -> Self {
+        for (key, Entry { value, .. }) in moved.entries.iter().filter(|(key, _)| !self.values.contains_key(key)) {
+            let message = format!(
+                "`{key}` is gone from your settings, so that provider's requests are refused; `setup` had set it to \
+                 {value}. Set it again with `spanknsave config set`, or run `spanknsave setup --undo`"
+            );
+            self.problems.push(Problem { severity: Severity::Value, file: moved.file.clone(), line: None, message });
+            self.doubts.push(key.clone());
+        }
+        self
     }
 
     /// These settings of the user's under a project's layers. `reports` is the project's `reportDirectory` if that
@@ -204,7 +225,8 @@ impl Merge {
             self.correct(key, ladder.target_percent.into(), "must be below `triggerPercent`");
         }
         let settings = Arc::new(document.settings(budgets));
-        Resolved { settings, files: self.files, problems: self.problems, models: document.models, values: self.values }
+        let Self { values, files, problems } = self;
+        Resolved { settings, files, problems, models: document.models, doubts: Vec::new(), values }
     }
 
     /// Records a value that another one has forced.

@@ -16,6 +16,7 @@ mod project;
 mod source;
 #[cfg(test)]
 mod tests;
+mod values;
 
 pub use edit::{Rights, Target};
 pub use folders::Folders;
@@ -25,3 +26,4 @@ pub use opencode_files::{ConfigFile, Configs};
 pub use problem::{Problem, Severity};
 pub use project::project_of;
 pub use source::{Overrides, Source};
+pub use values::check_base_url;

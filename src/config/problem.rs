@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::model::printable;
+
 /// A project's author chooses the keys and values that a message quotes.
 const LONGEST_LINE: usize = 600;
 
@@ -34,6 +36,6 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
         let text = format!("{}{line}: {}", self.file.display(), self.message);
-        f.write_str(&text.chars().take(LONGEST_LINE).collect::<String>().replace(char::is_control, " "))
+        f.write_str(&printable(&text.chars().take(LONGEST_LINE).collect::<String>()))
     }
 }

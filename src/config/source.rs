@@ -36,6 +36,8 @@ pub struct Source {
 #[derive(Debug)]
 struct State {
     slots: Vec<Slot>,
+    /// See [`Folders::moved_upstreams`].
+    moved: [Slot; 1],
     last_good: LastGood,
     /// Commands that only look leave no trace.
     serving: bool,
@@ -45,7 +47,7 @@ struct State {
 
 #[derive(Debug)]
 struct Project {
-    slots: [Slot; 2],
+    slots: [Slot; 3],
     /// Looked at on each call, because a link can appear at any time.
     reports: Option<PathBuf>,
     /// The user's settings that `resolved` was built on.
@@ -57,10 +59,11 @@ struct Project {
 impl Source {
     pub fn new(folders: Folders, overrides: Overrides) -> Self {
         let extra = folders.opencode_extra_config.iter().filter(|extra| **extra != folders.opencode_config);
-        let in_folders = [&folders.opencode_config].into_iter().chain(extra).flat_map(|folder| Slot::pair_in(folder));
+        let in_folders = [&folders.opencode_config].into_iter().chain(extra).flat_map(|folder| Slot::all_in(folder));
         let slots = in_folders.chain(overrides.file.clone().map(Slot::named)).collect();
         let state = State {
             slots,
+            moved: [Slot::optional(vec![folders.moved_upstreams()])],
             last_good: LastGood::new(&folders.state),
             serving: false,
             user: None,
@@ -139,10 +142,12 @@ impl State {
         if changed && self.serving {
             layers(&self.slots).into_iter().for_each(|layer| self.last_good.save(layer));
         }
+        let changed = changed | file::refresh_all(&mut self.moved, None, now);
         match &self.user {
             Some(user) if !changed => user.clone(),
             before => {
-                let user = Arc::new(Resolved::of_user(&layers(&self.slots), flag, home));
+                let user = Resolved::of_user(&layers(&self.slots), flag, home);
+                let user = Arc::new(layers(&self.moved).into_iter().fold(user, Resolved::expecting));
                 log_new(&user.problems, before.as_deref().as_slice());
                 self.user.insert(user).clone()
             }
@@ -155,7 +160,7 @@ impl State {
             self.projects.retain(|_, project| Some(project.last_used) != stalest);
         }
         let project = self.projects.entry(root.to_owned()).or_insert_with(|| Project {
-            slots: Slot::pair_in(&root.join(project::FOLDER)),
+            slots: Slot::all_in(&root.join(project::FOLDER)),
             reports: None,
             base: user.clone(),
             resolved: user.clone(),

@@ -71,8 +71,7 @@ impl Control<'_> {
         let mode = match self.settings.mode {
             _ if self.is_off() => return format!("spanknsave is off for this session.\n\nTo resume: `{own} on`"),
             Mode::Enforce => return "spanknsave is on for this session, in enforce mode.".to_owned(),
-            Mode::Suggest => "suggest",
-            Mode::Observe => "observe",
+            other => other,
         };
         format!(
             "spanknsave is on for this session, in {mode} mode, which prunes nothing.\n\nTo prune: `{set} mode enforce`"

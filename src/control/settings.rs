@@ -5,6 +5,7 @@ use anyhow::ensure;
 use super::Chat;
 use super::chat::{first_word, quoted};
 use crate::config::{Key, Origin, Rights, Target};
+use crate::model::Limit;
 use crate::report::Page;
 
 /// Shown unasked, beside whatever the user has set.
@@ -54,9 +55,11 @@ fn change(chat: &Chat<'_>, key: &Key, value: &str, target: &Target) -> anyhow::R
     let resolved = || chat.source.resolved(chat.project, chat.now.timestamp());
     let is_users = target.file == users_file(chat).file;
     if is_among(key, &["mode"]) && value.trim_matches('"') != "enforce" {
-        // The user's own budgets bind whatever mode a project sets.
+        let settings = resolved().settings.clone();
+        // A project's mode makes no difference to the budgets of a user who has chosen enforce mode.
+        let is_lifted = |limit: &Limit| is_users || limit.is_the_projects || !settings.budgets.user_enforces;
         ensure!(
-            !resolved().settings.limits().iter().any(|limit| limit.refuses && (is_users || limit.is_the_projects)),
+            !settings.limits().iter().any(|limit| limit.refuses && is_lifted(limit)),
             "leaving enforce mode would lift a budget, which a chat may not do; `/spanknsave off` stops pruning, and \
              `spanknsave config set mode MODE` in a terminal changes the mode"
         );

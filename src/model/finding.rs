@@ -1,7 +1,5 @@
 //! What a detector found, and the smallest fix for it.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -111,16 +109,3 @@ pub enum SettingChange {
     /// In OpenCode's config: these tools, each with the size of its definition.
     DisableTools(Vec<(String, EstimatedTokens)>),
 }
-
-/// Each is shown by the name that it has in JSON.
-macro_rules! display_as_in_json {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-
-display_as_in_json!(Code, Level, Severity);

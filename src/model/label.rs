@@ -1,4 +1,4 @@
-//! A client's text as it may stand in the ledger.
+//! Other people's text as it may stand in the ledger, or on a terminal.
 
 use super::Digest;
 
@@ -17,4 +17,10 @@ pub fn id_label(id: &str) -> String {
 pub fn word_label(word: &str) -> String {
     let is_a_word = word.len() <= LONGEST && !word.contains(char::is_whitespace);
     if is_a_word { word.to_owned() } else { format!("~{}", Digest::of([word]).short()) }
+}
+
+/// One line of text, with control characters and those that reorder text made visible.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(is_unsafe, "\u{fffd}")
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::refusal::has_retried_number;
 use super::services::{Services, Terms};
 use crate::model::{Limit, NanoUsd, Period, Severity, Standing};
-use crate::store::{self, Store};
+use crate::store;
 
 /// How long a request waits for the ledger to take the requests before it.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -32,7 +32,10 @@ pub struct Balance {
 
 /// The warnings that have been given. Each comes once, and again if its limit changes.
 #[derive(Default)]
-pub struct Warned(Mutex<HashSet<Warning>>);
+pub struct Warned {
+    given: Mutex<HashSet<Warning>>,
+    latest: Mutex<Option<String>>,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 enum Warning {
@@ -69,6 +72,7 @@ impl Services {
                 {
                     let severity = if standing == Standing::Near { Severity::Warning } else { Severity::Critical };
                     this.announcer.announce(audience, severity, &balance.warning());
+                    *this.warned.latest.lock() = Some(balance.warning());
                 }
             }
         });
@@ -84,7 +88,8 @@ impl Services {
         let has_config_flag = self.source.overrides().file.is_some();
         let balance = move |limit: Limit| {
             let unread = |error: &store::Error| store::warn_seldom(format!("a budget cannot be checked: {error}"));
-            let (account, spent) = spending(&store, limit.period, &session).inspect_err(unread).ok()?;
+            let (account, spent) =
+                store.spending(limit.period, &session, &ZonedDateTime::now()).inspect_err(unread).ok()?;
             Some(Balance { limit, spent, account, has_config_flag })
         };
         tokio::task::spawn_blocking(move || limits.into_iter().filter_map(balance).collect()).await.unwrap_or_default()
@@ -134,23 +139,17 @@ impl fmt::Display for Balance {
 }
 
 impl Warned {
+    /// The last warning of a limit that was near or reached.
+    pub fn latest(&self) -> Option<String> {
+        self.latest.lock().clone()
+    }
+
     fn is_new(&self, warning: Warning) -> bool {
-        let mut given = self.0.lock();
+        let mut given = self.given.lock();
         if given.len() >= MOST_REMEMBERED {
             given.clear();
         }
         given.insert(warning)
-    }
-}
-
-fn spending(store: &Store, period: Period, session: &str) -> store::Result<(String, NanoUsd)> {
-    match period {
-        Period::Session => store.top_session(session).and_then(|top| Ok((top.clone(), store.session_spend(&top)?))),
-        Period::Day => {
-            let now = ZonedDateTime::now();
-            let midnight = now.start_of_day().unwrap_or_else(|_| now.clone());
-            Ok((now.date().to_string(), store.spend_since(midnight.timestamp())?))
-        }
     }
 }
 

@@ -20,8 +20,7 @@ use super::refusal::{Refusal, json_response, typed_response};
 use super::route::{self, Asked, Login, Sources, UpstreamOverrides, is_loopback};
 use super::stall::Impatient;
 use super::upstream::{Network, Pool, Upstream};
-use crate::config::Source;
-use crate::model::Settings;
+use crate::config::{Resolved, Source};
 use crate::report::Metrics;
 use crate::store::Store;
 use crate::wire::Endpoint;
@@ -100,18 +99,13 @@ impl Front {
             Asked { provider, rest, query: head.uri.query(), headers: &head.headers, dialect: None, model: None };
         let user = self.source.resolved(None, Timestamp::now());
         let Some(Endpoint { dialect, model }) = endpoint else {
-            let (upstream, _) = self.route(head, &asked, &user.settings, own_port)?;
+            let (upstream, _) = self.route(head, &asked, &user, own_port)?;
             return upstream.send(std::mem::take(body)).await;
         };
         let mut share = self.memory.share();
         let payload = share.read(&head.headers, body).await?;
         let model = model.or_else(|| model_in(payload.json()?));
-        match self.route(
-            head,
-            &Asked { dialect: Some(dialect), model: model.as_deref(), ..asked },
-            &user.settings,
-            own_port,
-        ) {
+        match self.route(head, &Asked { dialect: Some(dialect), model: model.as_deref(), ..asked }, &user, own_port) {
             Ok((upstream, login)) => {
                 let routed = Routed { provider: provider.to_owned(), dialect, model, login, user, upstream, payload };
                 Ok(self.exchanges.handle(routed).await)
@@ -127,12 +121,13 @@ impl Front {
         &self,
         head: &Parts,
         asked: &Asked<'_>,
-        settings: &Settings,
+        user: &Resolved,
         own_port: Option<u16>,
     ) -> Result<(Upstream, Login), Refusal> {
         let sources = Sources {
             overrides: &self.overrides,
-            settings: settings.providers.get(asked.provider),
+            settings: user.settings.providers.get(asked.provider),
+            is_in_doubt: user.doubts_upstream_of(asked.provider),
             catalogue: &|| self.source.base_url(asked.provider, Timestamp::now()),
             own_port,
         };

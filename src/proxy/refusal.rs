@@ -36,6 +36,12 @@ pub enum Refusal {
     )]
     BadUpstream(String),
     #[error(
+        "finds the upstream of \"{id}\" missing or unreadable in your settings, and will not guess where to send a \
+         key; `spanknsave status` says what to mend",
+        id = quotable(.0),
+    )]
+    UpstreamInDoubt(String),
+    #[error(
         "is itself the upstream of \"{id}\"; set providers.{id}.upstream in spank-n-save.json to the provider's own \
          base URL",
         id = quotable(.0),
@@ -78,9 +84,12 @@ impl Refusal {
             Self::Foreign => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::WebSocket => StatusCode::UPGRADE_REQUIRED,
-            Self::NoUpstream { .. } | Self::BadUpstream(_) | Self::Loop(_) | Self::Signed | Self::Budget(_) => {
-                StatusCode::PAYMENT_REQUIRED
-            }
+            Self::NoUpstream { .. }
+            | Self::BadUpstream(_)
+            | Self::UpstreamInDoubt(_)
+            | Self::Loop(_)
+            | Self::Signed
+            | Self::Budget(_) => StatusCode::PAYMENT_REQUIRED,
             Self::Unfinished => StatusCode::REQUEST_TIMEOUT,
             Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
             Self::Unreachable { .. } => StatusCode::BAD_GATEWAY,
@@ -119,7 +128,13 @@ mod tests {
             ["rate limit", "overloaded", "connection refused", "try again", "too long", "token", "limit", "context"];
         for id in ["mine", "gpu-5000", "rate limit"].map(str::to_owned) {
             let unknown = Refusal::NoUpstream { provider: id.clone(), example: None };
-            for refusal in [unknown, Refusal::BadUpstream(id.clone()), Refusal::Loop(id), Refusal::Signed] {
+            for refusal in [
+                unknown,
+                Refusal::UpstreamInDoubt(id.clone()),
+                Refusal::BadUpstream(id.clone()),
+                Refusal::Loop(id),
+                Refusal::Signed,
+            ] {
                 let text = refusal.to_string();
 
                 assert_eq!(refusal.status(), 402);

@@ -85,9 +85,9 @@ impl Server {
     }
 
     /// A server that forwards nothing.
-    pub fn for_dashboard(source: Arc<Source>, store: Store, network: Network) -> Self {
-        let front = Front::new(source, store, network, UpstreamOverrides::default()).without_forwarding();
-        Self { front: Arc::new(front), connections: JoinSet::new() }
+    pub fn for_dashboard(source: Arc<Source>, store: Store) -> anyhow::Result<Self> {
+        let front = Front::new(source, store, Network::new(|_| None)?, UpstreamOverrides::default());
+        Ok(Self { front: Arc::new(front.without_forwarding()), connections: JoinSet::new() })
     }
 
     /// Opens the dashboard to whoever can read our state folder, for as long as `listener` lasts. Gives its URL.
@@ -135,10 +135,12 @@ impl Server {
         self.drain().await;
     }
 
-    /// Breaks off any response that is still under way, and writes out all that was recorded.
-    pub async fn close(mut self) {
+    /// Breaks off any response that is still under way, and writes out all that was recorded. Gives the last warning
+    /// about a budget.
+    pub async fn close(mut self) -> Option<String> {
         self.connections.shutdown().await;
         self.front.exchanges.close().await;
+        self.front.exchanges.services.warned.latest()
     }
 
     fn spawn(

@@ -85,7 +85,7 @@ impl Services {
             let (was_billed, is_priced) = (record.usage.is_some(), record.cost.is_some());
             self.reports.note(&record, self.announcer.audience(terms).filter(|_| record.mode != Mode::Observe));
             self.metrics.count(&record);
-            self.store.record(record);
+            self.store.record(RequestRecord { mode_flag: self.source.overrides().mode, ..record });
             if was_billed {
                 self.watch_limits(terms, is_priced);
             }

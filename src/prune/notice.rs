@@ -51,7 +51,7 @@ pub fn is_stub(scene: &Scene<'_>, call: &Call) -> bool {
 impl Batch<'_> {
     pub fn text(&self) -> String {
         let mut text = format!(
-            "{BATCH_OPENING} ran, and were left out to save space. No file was affected. Read or grep {} for their full text.]",
+            "{BATCH_OPENING} ran, and were left out to save space. Their effects remain. Read or grep {} for their full text.]",
             archive::folder_path(self.scene),
         );
         if let Some(summary) = self.summary {

@@ -23,6 +23,8 @@ pub struct Outline {
     pub turn: usize,
     pub(super) mentions: Mentions,
     covers: Anchor,
+    /// Up to the end of the last step.
+    stepped: Anchor,
     /// By the part of a call or of its result.
     call_by_part: HashMap<usize, usize>,
     /// The last call that showed each line of a file.
@@ -71,10 +73,14 @@ impl Call {
 
 impl Outline {
     pub fn update(&mut self, request: &Request<'_>, vocabulary: &impl Vocabulary) {
-        let next = request.parts.get(self.covers.parts);
-        let continues_a_step = self.steps.last().is_some_and(|step| step.parts.end == self.covers.parts)
-            && next.is_some_and(|part| part.kind != PartKind::Text || part.side != Side::User)
-            && self.steps.last().is_some_and(|step| step.frozen || step.calls.is_empty());
+        if !request.starts_with(self.covers) {
+            self.drop_closing_texts();
+        }
+        let last = self.steps.last().filter(|step| step.parts.end == self.covers.parts);
+        let continues_a_step = last.zip(request.parts.get(self.covers.parts)).is_some_and(|(step, next)| {
+            let lacks_results = step.frozen || step.calls.is_empty();
+            matches!(next.kind, PartKind::Result { .. }) || (lacks_results && next.side == Side::Assistant)
+        });
         if continues_a_step || !request.starts_with(self.covers) {
             *self = Self::default();
         }
@@ -93,6 +99,7 @@ impl Outline {
             at += 1;
         }
         self.covers = request.whole();
+        self.stepped = self.steps.last().and_then(|step| request.anchor(step.parts.end)).unwrap_or_default();
         self.mentions.cover(self.covers.parts);
     }
 
@@ -120,6 +127,14 @@ impl Outline {
             + self.calls.len() * 3 * size_of::<Call>()
             + self.line_holders.capacity() * 9
             + self.mentions.footprint()
+    }
+
+    /// Goes back to the end of the last step, so that a prompt that is typed again costs no reading of all before it.
+    fn drop_closing_texts(&mut self) {
+        self.covers = self.stepped;
+        self.texts.retain(|(part, _)| *part < self.stepped.parts);
+        self.turn = self.steps.last().map_or(0, |step| step.turn);
+        self.mentions.cover(self.stepped.parts);
     }
 
     /// Returns the part after the step.

@@ -94,10 +94,18 @@ impl Scene<'_> {
 
     /// A path or a command without the project's folder in it.
     pub fn relative(&self, text: &str) -> String {
-        match self.project.and_then(Path::to_str).filter(|project| project.len() > 1) {
-            Some(project) => text.replace(&format!("{}/", project.replace('\\', "/")), ""),
-            None => text.to_owned(),
+        let Some(project) = self.project.and_then(Path::to_str).filter(|project| project.len() > 1) else {
+            return text.to_owned();
+        };
+        let folder = format!("{}/", project.replace('\\', "/"));
+        // In a project at `/app`, the second `/app/` of `/app/src/app/page.tsx` is another folder.
+        let precedes_a_path = |c: char| c.is_whitespace() || "\"'`=(,;:<>|&".contains(c);
+        let (mut relative, mut done) = (String::new(), 0);
+        for (at, _) in text.match_indices(&folder).filter(|&(at, _)| at == 0 || text[..at].ends_with(precedes_a_path)) {
+            relative.push_str(&text[done..at]);
+            done = at + folder.len();
         }
+        relative + &text[done..]
     }
 
     /// Whether the model is still using reasoning that an edit would void.

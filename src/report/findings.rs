@@ -2,10 +2,10 @@
 
 use anstyle::{AnsiColor, Style};
 
+use super::Page;
 use super::bill::estimate;
-use super::{Page, printable};
 use crate::detect::Merged;
-use crate::model::{Dollars, Finding, Severity};
+use crate::model::{Dollars, Finding, Severity, printable};
 
 /// One line, for a log or a toast.
 pub fn announcement(finding: &Finding) -> String {

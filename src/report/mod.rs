@@ -21,7 +21,7 @@ pub(crate) use bill::{or_unknown, signed};
 pub use findings::announcement;
 pub(crate) use findings::list as list_findings;
 pub use metrics::Metrics;
-pub use page::{Page, printable};
+pub use page::Page;
 pub(crate) use page::{local_time, percentage, shortened};
 pub use project::ProjectFindings;
 pub use reporter::{Reporter, Review};

@@ -7,6 +7,8 @@ use comfy_table::{CellAlignment, Table, presets};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::model::printable;
+
 const WIDTH: usize = 100;
 /// What OpenCode leaves for an answer in a terminal of 80 columns, or in a wider one beside its sidebar.
 const CHAT_WIDTH: usize = 72;
@@ -79,10 +81,6 @@ impl Page {
         }
     }
 
-    pub fn plain(&self) -> String {
-        self.lines(WIDTH).map(|(_, line)| format!("{line}\n")).collect()
-    }
-
     /// With colour, for a stream that strips it where it is not wanted.
     pub fn ansi(&self) -> String {
         self.lines(WIDTH).map(|(style, line)| format!("{style}{line}{style:#}\n")).collect()
@@ -114,12 +112,6 @@ impl Block {
             Self::Paragraph { indent, text } => wrap(text, [" ".repeat(*indent).as_str(); 2]),
         }
     }
-}
-
-/// One line of text, with control characters and those that reorder text made visible.
-pub fn printable(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(is_unsafe, "\u{fffd}")
 }
 
 /// A table's row for a chat: without its bar, and with its last cell wrapped where there is room for that.

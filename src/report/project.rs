@@ -1,13 +1,13 @@
 //! Findings across sessions.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::{Bill, Page, Report, Review, findings};
+use super::{Bill, Page, Report, Review, Viewer, findings};
 use crate::detect::{self, Merged, count};
-use crate::model::{Code, Finding, SettingChange, Settings, Totals};
-use crate::store::{self, SessionEntry, Store};
+use crate::model::{Code, Finding, SettingChange, Totals};
+use crate::store::{self, SessionEntry};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,18 +42,21 @@ impl ProjectFindings {
 }
 
 impl Review {
-    /// The stored review of each session, or a new one where the session has gone on since or never came to rest.
-    pub fn of_each(
-        store: &Store,
-        sessions: &[SessionEntry],
-        settings: impl Fn(&SessionEntry) -> Arc<Settings>,
-    ) -> store::Result<Vec<Self>> {
+    /// The stored review of each session, or a new one where the session has gone on or the settings have changed.
+    pub fn of_each(viewer: &Viewer, sessions: &[SessionEntry]) -> store::Result<Vec<Self>> {
+        let store = &viewer.store;
         let mut stored = store.reviews::<Self>(sessions.iter().map(|session| session.id.as_str()))?;
+        let (mut by_place, mut keeps) = (HashMap::new(), true);
         let current = |session: &SessionEntry| {
+            let place = (session.config.clone(), session.project.clone());
+            let settings = &*by_place.entry(place).or_insert_with(|| viewer.settings(session));
             let mut review = stored.remove(session.id.as_str()).unwrap_or_default();
-            if review.up_to < Some(session.last_at) {
+            if !review.is_current(session, settings) {
                 let records = store.records(&session.id)?;
-                review.update(Report::of(&session.id, &records, &settings(session), session.last_at), &records);
+                review.update(Report::of(&session.id, &records, settings, session.last_at), &records, settings);
+                // A ledger that cannot be written costs only time.
+                keeps =
+                    keeps && store.revise_review(&session.id, |kept: &mut Self| kept.take_findings(&review)).is_ok();
             }
             Ok(review)
         };

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Report;
 use super::file::Places;
 use crate::config::Source;
 use crate::detect;
-use crate::model::{EstimatedTokens, Finding, Mode, RequestRecord, Settings, Severity};
-use crate::store::{Store, warn_seldom};
+use crate::model::{Digest, EstimatedTokens, Finding, Mode, Pruning, RequestRecord, Settings, Severity};
+use crate::store::{SessionEntry, Store, warn_seldom};
 
 /// A finding is announced again when it has grown by this factor.
 const WORSE: f64 = 2.0;
@@ -33,7 +34,10 @@ pub struct Review {
     /// The tools that it or its sub-agents called.
     pub called: BTreeSet<String>,
     /// The newest of its own requests that was reviewed.
-    pub up_to: Option<Timestamp>,
+    up_to: Option<Timestamp>,
+    /// The settings that the findings rest on.
+    #[serde(default)]
+    judged_by: Digest,
     /// By code and subject.
     announced: BTreeMap<String, (Severity, EstimatedTokens)>,
     announced_at: Option<Timestamp>,
@@ -66,16 +70,27 @@ impl Reporter {
         let report = Report::of(session, &records, &settings, now);
         Places { project, settings: &settings, fallback: &self.store.reports_folder() }.write(&report)?;
         Ok(self.store.revise_review(session, |review: &mut Review| {
-            review.update(report, &records);
+            review.update(report, &records, &settings);
             review.take_news(&settings, now)
         })?)
     }
 }
 
 impl Review {
-    pub(super) fn update(&mut self, report: Report, records: &[RequestRecord]) {
+    pub(super) fn is_current(&self, session: &SessionEntry, settings: &Settings) -> bool {
+        self.up_to >= Some(session.last_at) && self.judged_by == yardstick(settings)
+    }
+
+    pub(super) fn update(&mut self, report: Report, records: &[RequestRecord], settings: &Settings) {
         self.called = records.iter().flat_map(|record| &record.calls).map(|call| call.tool.clone()).collect();
         (self.findings, self.up_to) = (report.findings, report.summary.last_request_at);
+        self.judged_by = yardstick(settings);
+    }
+
+    /// What was announced stays as it is.
+    pub(super) fn take_findings(&mut self, newer: &Self) {
+        *self =
+            Self { announced: std::mem::take(&mut self.announced), announced_at: self.announced_at, ..newer.clone() };
     }
 
     /// A minor finding is no news. News that the cooldown holds back is still news the next time.
@@ -103,4 +118,11 @@ impl Review {
         }
         news
     }
+}
+
+/// Of the settings that detectors read.
+fn yardstick(settings: &Settings) -> Digest {
+    let Settings { mode, thresholds, caps, keep_cache_warm, pruning, .. } = settings;
+    let Pruning { enabled, automatic, preset, .. } = pruning;
+    Digest::of([json!([mode, thresholds, caps, keep_cache_warm, enabled, automatic, preset]).to_string()])
 }

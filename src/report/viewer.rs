@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::{ProjectFindings, Review, printable};
+use super::{ProjectFindings, Review};
 use crate::config::{Folders, Overrides, Source};
-use crate::model::Settings;
+use crate::model::{Settings, printable};
 use crate::opencode::history::History;
 use crate::store::{SessionEntry, Store, repository_of, top_sessions};
 
@@ -84,7 +84,7 @@ impl Viewer {
     /// Of the sessions that were active since then, each taken whole.
     pub fn project_findings(&self, project: &Project, since: Timestamp) -> anyhow::Result<ProjectFindings> {
         let recent: Vec<_> = project.sessions.iter().filter(|session| session.last_at >= since).cloned().collect();
-        let reviews = Review::of_each(&self.store, &recent, |session| self.settings(session))?;
+        let reviews = Review::of_each(self, &recent)?;
         let table = self.store.totals(recent.iter().map(|session| session.first_at).min().or(Some(since)))?;
         let ids: HashSet<_> = recent.iter().map(|session| &session.id).collect();
         let slices = table.slices.iter().filter(|slice| ids.contains(&table.sessions[slice.session].id));

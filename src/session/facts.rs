@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::state::Sent;
 use crate::model::{Author, CacheBreak, CallRecord, Client, Digest, EstimatedTokens, PromptFacts, Share, word_label};
-use crate::opencode::prompt::{project_of, sections};
+use crate::opencode::prompt::{project_named_in, sections};
 use crate::prune::{Call, Scene};
 use crate::wire::request::{Fate, Head, PartKind, Side, Size};
 
@@ -23,8 +23,11 @@ impl SystemText {
         if self.digest != head.system_digest {
             let chars =
                 sections(&head.system).into_iter().map(|(share, text)| (share, Size::of_text(text.as_bytes()).chars));
-            *self =
-                Self { digest: head.system_digest, project: project_of(&head.system, client), chars: chars.collect() };
+            *self = Self {
+                digest: head.system_digest,
+                project: project_named_in(&head.system, client),
+                chars: chars.collect(),
+            };
         }
         self
     }

@@ -39,11 +39,19 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn restore(state: State, cuts: Vec<Cut>) -> Self {
-        Self { state, plan: Plan::new(cuts), ..Self::default() }
+    pub fn restore_plan(&mut self, cuts: Vec<Cut>) {
+        self.plan = Plan::new(cuts);
     }
 
-    /// What [`Session::restore`] takes. It holds no prompt text.
+    /// A stored state can lag behind ours, which then stays.
+    pub fn restore_state(&mut self, stored: State) {
+        let used_at = |state: &State| state.cached.map(|cached| cached.used_at);
+        if self.state.sent.is_none() || used_at(&stored) > used_at(&self.state) {
+            self.state = stored;
+        }
+    }
+
+    /// What [`Session::restore_state`] takes. It holds no prompt text.
     pub fn state(&self) -> State {
         self.state.clone()
     }

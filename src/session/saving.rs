@@ -102,10 +102,10 @@ impl Shadow {
         let rates = real.price.rates(real.usage.prompt());
         let kept_warm = if real.was_refreshed { real.usage.cache_read } else { Tokens::ZERO };
         let refreshes = rates.cache_write.of(kept_warm) - rates.cache_read.of(kept_warm);
-        let caps = real.worth_of(sizes.capped, &direct);
         *self = Self { prompt, output: real.usage.output, raw: sizes.raw, is_pruned: weight != sizes.sent, ..*self };
-        let pruning = cost - real.price.cost(&real.usage) - caps - refreshes;
-        Saving { caps, pruning, refreshes, compactions: compactions.unwrap_or_default() }
+        let by_edits = cost - real.price.cost(&real.usage) - refreshes;
+        let caps = real.caps_share(by_edits, sizes, &direct);
+        Saving { caps, pruning: by_edits - caps, refreshes, compactions: compactions.unwrap_or_default() }
     }
 
     /// What the step did cost, less what it would have with the trial plan. `intact` is what a new cut left cached.
@@ -115,8 +115,9 @@ impl Shadow {
         let is_pruned = trial.sent != real.sizes.sent;
         let pruned = if is_pruned || self.is_pruned { real.usage_of(prompt, readable) } else { real.usage };
         *self = Self { prompt, is_pruned, ..*self };
-        let caps = real.worth_of(trial.capped, &real.usage);
-        Saving { caps, pruning: real.price.cost(&real.usage) - real.price.cost(&pruned) - caps, ..Saving::default() }
+        let by_edits = real.price.cost(&real.usage) - real.price.cost(&pruned);
+        let caps = real.caps_share(by_edits, trial, &real.usage);
+        Saving { caps, pruning: by_edits - caps, ..Saving::default() }
     }
 
     /// OpenCode has really compacted. That is our cost if without us it would have done so already.
@@ -169,9 +170,13 @@ impl Measured<'_> {
         Usage { input, cache_read, cache_write, cache_write_long, ..self.usage }
     }
 
-    /// What this weight costs at the average rate of the prompt that holds it.
-    fn worth_of(&self, weight: u64, holder: &Usage) -> NanoUsd {
-        let share = self.scale.tokens(weight).as_f64() / holder.prompt().as_f64().max(1.0);
+    /// The caps' share of what our edits saved: all of it if there are no others, and else what they took, at the
+    /// average rate of the prompt that holds it.
+    fn caps_share(&self, saved: NanoUsd, sizes: Sizes, holder: &Usage) -> NanoUsd {
+        if sizes.capped > 0 && sizes.sent + sizes.capped == sizes.raw {
+            return saved;
+        }
+        let share = self.scale.tokens(sizes.capped).as_f64() / holder.prompt().as_f64().max(1.0);
         self.price.rates(holder.prompt()).prompt_cost(holder).scaled(share.min(1.0))
     }
 }

@@ -50,6 +50,7 @@ impl Flight {
             model: origin.model,
             kind,
             mode: cx.settings.mode,
+            mode_flag: None,
             retry: false,
             status: None,
             ending: Ending::Complete,

@@ -71,6 +71,16 @@ impl Database {
         self.transact(TransactionBehavior::Immediate, change).inspect(|_| self.is_held.store(false, Ordering::Relaxed))
     }
 
+    /// Reads every page, and tries for the lock that writing needs.
+    pub fn check(&self) -> Result<()> {
+        let check = |database: &Transaction| database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0));
+        match self.read(|database| check(database).map(Some::<String>))?.as_deref() {
+            None => Ok(()),
+            Some("ok") => self.write(|_| Ok(())),
+            Some(_) => Err(Error::Flawed { path: self.path.clone() }),
+        }
+    }
+
     /// Returns freed pages to the disk, and empties the log, which may still hold deleted rows.
     pub fn shrink(&self) -> Result<()> {
         self.with_connection(|connection| {

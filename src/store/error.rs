@@ -17,6 +17,8 @@ pub enum Error {
     Newer { path: PathBuf },
     #[error("{} was damaged and is set aside as {}; a new one takes its place", path.display(), aside.display())]
     Damaged { path: PathBuf, aside: PathBuf },
+    #[error("{} is damaged in part; it is set aside when a read meets the damage, or move it away now", path.display())]
+    Flawed { path: PathBuf },
     #[error("the stored plan has {stored} cuts where {expected} were expected; load it again")]
     PlanChanged { stored: usize, expected: usize },
 }

@@ -1,24 +1,19 @@
-//! Says whether the store works, and how large it is.
+//! Says whether the store works.
 
 use std::fs;
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
 
-use super::database::{DAMAGED, Database};
+use super::database::DAMAGED;
 use super::writer::Writer;
 use super::{Error, Result, Store, files};
 
 /// A request this far ahead of the clock is no matter of rounding.
 const AHEAD: SignedDuration = SignedDuration::from_mins(5);
 
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default)]
 pub struct Health {
-    /// The ledger and the plans.
-    pub state_bytes: u64,
-    pub archive_bytes: u64,
     /// Each names its cause and remedy. Empty when all is well.
     pub problems: Vec<String>,
     /// What is amiss, but asks nothing of the user.
@@ -28,22 +23,19 @@ pub struct Health {
 impl Store {
     /// Looks at the files, so it answers for other processes too. Creates nothing that lasts.
     pub fn health(&self) -> Health {
-        let (state, archive) = (&self.0.folders.state, self.archive());
-        let opens = |database: &Database, table: &str| {
-            let sql = format!("SELECT max(rowid) FROM {table}");
-            database.read(|database| database.query_row(&sql, [], |_| Ok(())))
-        };
-        let checks = [opens(&self.0.ledger, "requests"), opens(&self.0.plans, "cuts"), self.probe_folders()];
+        let checks = [self.0.ledger_lookups.check(), self.0.plans.check(), self.probe_folders()];
         // Damage is told by the file that it leaves, whoever found it.
         let failures = checks.into_iter().filter_map(Result::err).filter(|e| !matches!(e, Error::Damaged { .. }));
-        let mut problems: Vec<_> = failures.map(|error| error.to_string()).chain(set_aside(state)).collect();
-        problems.extend(self.0.writer.get().and_then(Writer::trouble));
+        let problems = failures.map(|error| error.to_string()).chain(set_aside(&self.0.folders.state));
         Health {
-            state_bytes: files::size_of_files(state),
-            archive_bytes: archive.folders().iter().map(|folder| folder.bytes).sum(),
-            problems,
+            problems: problems.chain(self.writing_trouble()).collect(),
             notes: [self.lost_folders(), self.clock_behind()].into_iter().flatten().collect(),
         }
+    }
+
+    /// Why this process's requests are not reaching the ledger.
+    pub fn writing_trouble(&self) -> Option<String> {
+        self.0.writer.get().and_then(Writer::trouble)
     }
 
     /// Whether a cut would now be stored, as far as a cheap trial can tell.

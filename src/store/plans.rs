@@ -1,7 +1,7 @@
 //! Stored plans. They have a file of their own, so that a request never waits for the ledger's writer.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::codec::{Json, Millis};
 use super::database::Format;
@@ -61,6 +61,15 @@ impl Store {
     /// Empty when the session has no plan; an error when that cannot be known.
     pub fn load_plan(&self, session: &str) -> Result<Vec<Cut>> {
         self.0.plans.read(|plans| cuts_of(plans, session))
+    }
+
+    /// Whether these are the session's stored cuts, going by their number and the last of them.
+    pub fn has_plan(&self, session: &str, cuts: &[Cut]) -> Result<bool> {
+        let last: Option<(i64, Json<Cut>)> = self.0.plans.read(|plans| {
+            let sql = "SELECT number + 1, cut FROM cuts WHERE session = ? ORDER BY number DESC LIMIT 1";
+            plans.prepare_cached(sql)?.query_row([session], |row| row.try_into()).optional()
+        })?;
+        Ok(last.as_ref().map(|(count, Json(cut))| (*count as usize, cut)) == cuts.last().map(|cut| (cuts.len(), cut)))
     }
 
     /// The plans of conversations that opened the same way, most recently extended first.

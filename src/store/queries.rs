@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ZonedDateTime};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,7 +11,7 @@ use super::codec::{Json, Millis, Sums, Unpacker};
 use super::ledger::{SLOT_SECONDS, slot_of};
 use super::sessions::{SESSION_COLUMNS, session_entry};
 use super::{Result, SessionEntry, Store};
-use crate::model::{NanoUsd, RequestRecord, Totals};
+use crate::model::{NanoUsd, Period, RequestRecord, Totals};
 
 /// Names, as `family`, the session `?1` with its sub-agents and theirs. `UNION` ends a cycle of forged parents.
 pub(super) const FAMILY: &str = "WITH RECURSIVE family (name) AS (
@@ -48,6 +48,17 @@ impl Store {
             select.query_row([session], |row| row.get(0)).optional()
         })?;
         Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    /// What counts against a budget of this period, and whose account that is: the date's, or the top session's.
+    pub fn spending(&self, period: Period, session: &str, now: &ZonedDateTime) -> Result<(String, NanoUsd)> {
+        match period {
+            Period::Session => self.top_session(session).and_then(|top| Ok((top.clone(), self.session_spend(&top)?))),
+            Period::Day => {
+                let midnight = now.start_of_day().unwrap_or_else(|_| now.clone());
+                Ok((now.date().to_string(), self.spend_since(midnight.timestamp())?))
+            }
+        }
     }
 
     /// What all sessions were billed from `start` on, which is the start of a day. Subscriptions count for nothing.

@@ -44,6 +44,8 @@ pub struct Erased {
     pub archive_folders: usize,
     /// Archive folders that stay because another session's plan points to them.
     pub shared_folders: usize,
+    /// Archive folders that went because no session is known to own them.
+    pub ownerless_folders: usize,
 }
 
 impl Store {
@@ -60,8 +62,13 @@ impl Store {
     /// Erases these sessions from the ledger, the plans and the archive.
     pub fn forget(&self, sessions: &[String]) -> Result<Erased> {
         let mut erased = Erased::default();
-        let (gone, staying): (Vec<_>, Vec<_>) =
-            self.stored_plans()?.into_iter().partition(|plan| sessions.contains(&plan.session));
+        let (folders, plans) = (self.archive().folders(), self.stored_plans()?);
+        // After damage to the plans, any of these may be one of the sessions'. A session that goes on writes its own again.
+        let owned: HashSet<_> = plans.iter().flat_map(|plan| &plan.folders).collect();
+        for folder in folders.iter().filter(|folder| !owned.contains(&folder.name)) {
+            erased.ownerless_folders += usize::from(self.archive().remove(&folder.name)?);
+        }
+        let (gone, staying): (Vec<_>, Vec<_>) = plans.iter().partition(|plan| sessions.contains(&plan.session));
         let shared: HashSet<_> = staying.iter().flat_map(|plan| &plan.folders).collect();
         for folder in gone.iter().flat_map(|plan| &plan.folders).collect::<HashSet<_>>() {
             if shared.contains(folder) {

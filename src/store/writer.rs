@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::thread::Thread;
-use std::time::{Duration, Instant};
-use std::{iter, thread};
+use std::thread;
+use std::time::Duration;
 
 use foldhash::HashSet;
 use jiff::Timestamp;
@@ -23,8 +22,8 @@ const BACKLOG: usize = 4096;
 /// An entry is queued just as its response goes out, and writing it at once would take a core from the client.
 const GIVE_WAY: Duration = Duration::from_millis(1);
 
-/// Entries that come faster than this share a commit, and wake nobody.
-const BETWEEN_COMMITS: Duration = Duration::from_millis(25);
+/// Entries that keep coming share a commit, for at most this many pauses of [`GIVE_WAY`].
+const MOST_PAUSES: usize = 25;
 
 pub enum Entry {
     Record(Box<RequestRecord>),
@@ -45,7 +44,6 @@ enum Message {
 #[derive(Debug)]
 pub struct Writer {
     queue: SyncSender<Message>,
-    thread: Option<Thread>,
     trouble: Trouble,
 }
 
@@ -60,10 +58,10 @@ impl Writer {
                 Clerk { ledger, packer, sweeper, config: None, unwritten: Vec::new(), trouble: trouble.clone() };
             thread::Builder::new().name("ledger".into()).spawn(move || clerk.run(&messages))
         });
-        if let Err(error) = &started {
+        if let Err(error) = started {
             trouble.set(format!("cannot start the ledger's writer: {error}; restart spanknsave"));
         }
-        Self { queue, thread: started.ok().map(|started| started.thread().clone()), trouble }
+        Self { queue, trouble }
     }
 
     pub fn send(&self, entry: Entry) {
@@ -79,7 +77,6 @@ impl Writer {
     pub fn flush(&self) {
         let (done, wait) = mpsc::channel();
         if self.queue.send(Message::Flush(done)).is_ok() {
-            self.thread.iter().for_each(Thread::unpark);
             wait.recv().ok();
         }
     }
@@ -120,25 +117,32 @@ impl Clerk {
         if let Err(damage @ Error::Damaged { .. }) = self.ledger.write(|_| Ok(())) {
             self.trouble.set(damage.to_string());
         }
-        let mut next_commit = Instant::now();
         while let Ok(first) = messages.recv() {
-            if matches!(first, Message::Write(_)) {
-                // A flush ends the wait.
-                thread::park_timeout(next_commit.saturating_duration_since(Instant::now()).max(GIVE_WAY));
-            }
-            next_commit = Instant::now() + BETWEEN_COMMITS;
-            let mut waiting = Vec::new();
-            for message in iter::once(first).chain(messages.try_iter().take(BACKLOG)) {
-                match message {
-                    Message::Write(entry) => self.unwritten.push(entry),
-                    Message::Config(file) => self.config = Some(file),
-                    Message::Flush(done) => waiting.push(done),
+            let mut waiting = Vec::from_iter(self.take(first));
+            for _ in 0..MOST_PAUSES {
+                if waiting.is_empty() {
+                    thread::sleep(GIVE_WAY);
+                }
+                let before = self.unwritten.len();
+                waiting.extend(messages.try_iter().take(BACKLOG).filter_map(|message| self.take(message)));
+                if !waiting.is_empty() || self.unwritten.len() == before {
+                    break;
                 }
             }
             if !self.unwritten.is_empty() {
                 self.write();
             }
         }
+    }
+
+    /// Gives back a flush, whose caller waits until that is dropped.
+    fn take(&mut self, message: Message) -> Option<mpsc::Sender<()>> {
+        match message {
+            Message::Write(entry) => self.unwritten.push(entry),
+            Message::Config(file) => self.config = Some(file),
+            Message::Flush(done) => return Some(done),
+        }
+        None
     }
 
     fn write(&mut self) {

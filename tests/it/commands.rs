@@ -318,6 +318,34 @@ fn a_chat_can_neither_lift_a_budget_nor_set_what_a_project_may_not() {
 }
 
 #[test]
+fn a_chat_cannot_end_the_enforce_mode_of_a_project_on_which_the_users_budget_rests() {
+    let chat = Chat::new(json!({ "budgets": { "dayDollars": 0 } }));
+    chat.proxy.home.write("app/.opencode/spank-n-save.json", r#"{"mode": "enforce"}"#);
+    let mut history = History { project: chat.proxy.home.folder("app").display().to_string(), ..claude() };
+
+    let reply = chat.command(&mut history, "/spanknsave settings mode suggest");
+
+    assert!(reply.starts_with("Nothing was changed"), "{reply}");
+    assert_eq!(history.user("One").post(&chat.proxy).send().status, 402);
+}
+
+#[test]
+fn in_a_terminal_the_mode_is_that_of_the_settings_now_unless_the_proxy_has_a_flag() {
+    let Chat { proxy, upstream: _upstream, .. } = Chat::new(json!({ "mode": "enforce" }));
+    let (home, mut history) = (&proxy.home, claude());
+    history.user("One").post(&proxy).send();
+    proxy.settle();
+    home.stdout(&["config", "set", "mode", "observe"]);
+    assert!(home.stdout(&["on"]).contains("in observe mode"));
+
+    let flagged = Proxy::spawn(home, home.command(Proxy::ARGS).args(["--mode", "enforce"]));
+    history.post(&flagged).send();
+    flagged.settle();
+
+    assert!(home.stdout(&["on"]).contains("in enforce mode"));
+}
+
+#[test]
 fn commands_that_are_switched_off_still_do_not_reach_the_model() {
     let chat = Chat::new(json!({ "commands": { "enabled": false } }));
 

@@ -112,3 +112,72 @@ fn unset_leaves_no_earlier_value_of_the_same_key_in_force() {
 
     assert_eq!(std::fs::read_to_string(file).unwrap().replace(' ', ""), "{}");
 }
+
+/// A home in which OpenCode's catalogue gives `usual` as the address of the providers `acme` and `other`.
+fn home_with_a_catalogue(usual: &Upstream) -> Home {
+    let (home, listed) = (Home::default(), json!({"api": usual.url("/v1"), "models": {}}));
+    home.write(".cache/opencode/models.json", json!({"acme": listed, "other": listed}).to_string());
+    home
+}
+
+#[test]
+fn a_mistake_that_may_hide_an_upstream_sends_no_key_to_the_usual_host() {
+    for (settings, acme, other) in [
+        (r#"{"providers": {"acme": {"upstream": "127.0.0.1:1/v1"}}}"#, 402, 200),
+        (r#"{"providers": {"acme": {"upstream": "http://me:pw@127.0.0.1:1"}}}"#, 402, 200),
+        (r#"{"providers": {"acme": {"upstream": "http://127.0.0.1:port"}}}"#, 402, 200),
+        (r#"{"providers": {"acme": {"baseURL": "http://127.0.0.1:1"}}}"#, 402, 200),
+        (r#"{"providers": {"acme": "http://127.0.0.1:1"}}"#, 402, 200),
+        (r#"{"provider": {"acme": {"upstream": "http://127.0.0.1:1"}}}"#, 402, 402),
+        (r#"{"providers": {"acme": {"upstream": "http://127.0.0.1:1"}}"#, 402, 402),
+        (r#"{"providers": {"acme": {"billing": "monthly"}}}"#, 200, 200),
+        (r#"{"mode": "enforce""#, 200, 200),
+    ] {
+        let usual = Upstream::always("{}");
+        let home = home_with_a_catalogue(&usual);
+        home.write(".config/opencode/spank-n-save.json", settings);
+        let proxy = Proxy::start(&home);
+
+        let statuses = ["/acme/models", "/other/models"].map(|path| proxy.get(path).send().status);
+
+        assert_eq!(statuses, [acme, other], "{settings}");
+        assert_eq!(usual.requests().len(), statuses.iter().filter(|&&status| status == 200).count());
+    }
+}
+
+#[test]
+fn a_key_in_an_upstream_s_query_is_not_copied_and_its_provider_waits_while_the_file_is_broken() {
+    let (usual, gateway) = (Upstream::always("{}"), Upstream::always("{}"));
+    let home = home_with_a_catalogue(&usual);
+    let settings = json!({"providers": {"acme": {"upstream": gateway.url("/v1?key=dummy-key")}}}).to_string();
+    let file = home.write(".config/opencode/spank-n-save.json", &settings);
+    assert_eq!(Proxy::start(&home).get("/acme/models").send().status, 200);
+
+    fs::write(&file, settings.trim_end_matches('}')).unwrap();
+
+    assert_eq!(Proxy::start(&home).get("/acme/models").send().status, 402);
+    let holds_the_key = |file: &_| String::from_utf8_lossy(&fs::read(file).unwrap()).contains("dummy-key");
+    assert_eq!(Vec::from_iter(home.files().into_iter().filter(holds_the_key)), [file]);
+}
+
+#[test]
+fn a_jsonc_file_wins_over_the_json_beside_it_and_does_not_hide_its_upstream() {
+    let (usual, gateway) = (Upstream::always("{}"), Upstream::always("{}"));
+    let home = home_with_a_catalogue(&usual);
+    home.set(&json!({"mode": "observe", "providers": {"acme": {"upstream": gateway.url("/v1")}}}));
+    home.write(".config/opencode/spank-n-save.jsonc", r#"{"mode": "enforce"}"#);
+
+    Proxy::start(&home).get("/acme/models").send();
+
+    assert_eq!((gateway.requests().len(), usual.requests().len()), (1, 0));
+    assert_eq!(home.stdout(&["config", "get", "mode"]), "enforce\n");
+}
+
+#[test]
+fn patterns_that_would_slow_every_request_are_refused() {
+    let patterns = json!(vec!["*?".repeat(450); 20]).to_string();
+
+    let refusal = Home::default().failure(&["config", "set", "compaction.protectedPaths", &patterns]);
+
+    assert!(refusal.contains("at most 16384 bytes"), "{refusal}");
+}

@@ -3,8 +3,9 @@
 use std::fs;
 
 use serde_json::json;
+use spanknsave::model::Totals;
 
-use crate::support::history::History;
+use crate::support::history::{History, Tool, filler};
 use crate::support::opencode::Line;
 use crate::support::{ANSWER, Answer, Host, Proxy, Upstream};
 
@@ -56,4 +57,19 @@ fn outside_enforce_mode_the_plan_says_why_it_is_empty() {
     proxy.settle();
 
     assert!(proxy.home.stdout(&["plan", "main"]).contains("only enforce mode prunes"));
+}
+
+#[test]
+fn where_there_are_only_caps_the_whole_saving_is_theirs() {
+    let upstream = caching();
+    let proxy = Proxy::to(&upstream, "anthropic", json!({"mode": "enforce"}));
+    let mut history = History::new(Host::Claude, Line::Two);
+    history.user("Build it.").post(&proxy).send();
+    for label in ["one", "two"] {
+        history.step(Tool::shell(label, filler(label, 900))).post(&proxy).send();
+    }
+
+    let saved = Totals::of(&proxy.records()).saved;
+
+    assert!(saved.caps.0 > 0 && saved.pruning.0 == 0, "{saved:?}");
 }

@@ -243,3 +243,17 @@ fn a_projects_findings_add_up_and_spare_a_server_that_any_session_used() {
     assert_eq!((&unused["worst"]["subject"], &unused["count"]), (&json!("jira_*"), &json!(2)));
     assert_eq!(unused["estimatedCost"], 2.0 * unused["worst"]["estimatedCost"].as_f64().unwrap());
 }
+
+#[test]
+fn a_projects_findings_follow_a_change_of_the_settings() {
+    let home = Home::with(&json!({"maxSystemTokens": 10}));
+    Chat::new("ses").in_project(&home.folder("app")).works(3).save(&home);
+    idle(&home, "ses", 0);
+    let has_the_finding =
+        || home.stdout(&["report", "--project", "app", "--json"]).contains("OVERSIZED_SYSTEM_CONTEXT");
+    assert!(has_the_finding());
+
+    home.set(&json!({}));
+
+    assert!(!has_the_finding());
+}

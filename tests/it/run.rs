@@ -92,6 +92,26 @@ fn two_runs_at_once_each_sum_up_their_own_and_the_first_to_end_leaves_the_other_
 }
 
 #[test]
+fn the_closing_words_tell_of_a_used_up_budget_and_of_requests_that_the_ledger_lacks() {
+    let upstream = Upstream::always(REPLY);
+    let home = user(&[("gateway", "claude-sonnet-4-6", Some(&upstream.url("/v1")))]);
+    home.set(&json!({"notify": false, "budgets": {"dayDollars": 1}}));
+    let closing_words = || {
+        let running = Running::start(&mut run(&home, &[]));
+        running.ask("gateway", "claude-sonnet-4-6", "one");
+        stderr(&running.end(0))
+    };
+
+    let recorded = closing_words();
+    let ledger = rusqlite::Connection::open(home.folders().state.join("ledger.db")).unwrap();
+    ledger.pragma_update(None, "user_version", 999).unwrap();
+    let unrecorded = closing_words();
+
+    assert!(recorded.contains("$3.00 of a budget of $1.00"), "{recorded}");
+    assert!(unrecorded.contains("not being recorded") && !unrecorded.contains("has the details"), "{unrecorded}");
+}
+
+#[test]
 fn each_model_keeps_its_own_upstream_and_what_cannot_be_carried_is_named() {
     let upstream = Upstream::always(REPLY);
     let (usual, own) = (upstream.url("/usual"), upstream.url("/own?key=sk-secret"));

@@ -136,6 +136,63 @@ fn undo_also_takes_out_urls_that_were_pasted_in() {
 }
 
 #[test]
+fn without_its_receipt_setup_still_knows_its_own_port() {
+    let user = User::with_gateway("http://127.0.0.1:1/v1");
+    user.setup();
+    fs::remove_dir_all(user.home.folders().state).unwrap();
+
+    let planned = user.home.stdout(&["setup", "--dry-run", "--no-service"]);
+    user.undo();
+
+    assert!(!planned.contains("upstream"), "{planned}");
+    assert!(user.text().contains("127.0.0.1:1/v1") && !user.text().contains(&user.address), "{}", user.text());
+}
+
+#[test]
+fn undo_names_a_url_that_may_be_ours_and_takes_it_out_when_told_that_it_is() {
+    let user = User::new(json!({"provider": {"anthropic": {}}}));
+    user.setup();
+    fs::remove_dir_all(user.home.folders().state).unwrap();
+
+    assert!(user.undo().contains(&format!("anthropic still goes to {}", user.address)));
+    user.home.stdout(&user.args(&["--undo"]));
+
+    assert!(!user.text().contains(&user.address), "{}", user.text());
+}
+
+#[test]
+fn a_gateway_s_key_goes_nowhere_once_the_settings_have_lost_its_upstream() {
+    let usual = Upstream::always("{}");
+    let user = User::with_gateway("http://127.0.0.1:1/v1");
+    let catalogue = json!({"gateway": {"api": usual.url("/v1"), "models": {}}});
+    user.home.write(".cache/opencode/models.json", catalogue.to_string());
+    user.setup();
+    let proxy = Proxy::start(&user.home);
+
+    user.home.set(&json!({"mode": "enforce"}));
+
+    assert_eq!((proxy.get("/gateway/models").send().status, usual.requests().len()), (402, 0));
+    assert!(user.status().1["problems"].to_string().contains("http://127.0.0.1:1/v1"));
+    user.home.stdout(&["config", "set", "providers.gateway.upstream", &usual.url("/v1")]);
+    assert_eq!(proxy.get("/gateway/models").send().status, 200);
+}
+
+#[test]
+fn status_reads_a_project_s_config_and_does_not_start_opencode_there() {
+    let user = User::new(json!({"provider": {"anthropic": {}}}));
+    user.setup();
+    user.home.script("opencode", r#"case "$*" in --version) echo 'opencode v2.2.5' ;; *) pwd > "$HOME/asked" ;; esac"#);
+    let own_url = json!({"provider": {"anthropic": {"options": {"baseURL": "http://127.0.0.1:1"}}}});
+    user.home.write("cloned/opencode.json", own_url.to_string());
+
+    let mut status = user.home.command_with_scripts(&["status", "--json"]);
+    let status = status.current_dir(user.home.folder("cloned")).output().unwrap().stdout;
+
+    assert!(String::from_utf8(status).unwrap().contains("gives it a baseURL of its own"));
+    assert!(!fs::read_to_string(user.home.path().join("asked")).unwrap().contains("cloned"));
+}
+
+#[test]
 fn nothing_changes_on_a_dry_run_without_consent_or_with_a_file_that_cannot_be_parsed() {
     let user = User::with_gateway("http://127.0.0.1:1/v1");
     let original = user.snapshot();

@@ -281,3 +281,15 @@ fn forget_erases_a_project_only_by_its_own_folder() {
 
     assert_eq!(home.store().sessions().unwrap().into_iter().map(|session| session.id).collect::<Vec<_>>(), ["b"]);
 }
+
+#[test]
+fn a_plan_is_known_to_be_the_stored_one_only_while_nobody_has_changed_that() {
+    let (home, [a, b, c]) = (Home::default(), ["a", "b", "c"].map(cut_in));
+    let store = home.store();
+    let has = |cuts: &[&Cut]| store.has_plan("ses", &Vec::from_iter(cuts.iter().copied().cloned())).unwrap();
+    assert!(has(&[]) && !has(&[&a]));
+
+    store.save_cuts("ses", root(), 0, &[a.clone(), b.clone()]).unwrap();
+
+    assert_eq!([has(&[&a, &b]), has(&[&a]), has(&[&b]), has(&[&a, &c]), has(&[])], [true, false, false, false, false]);
+}

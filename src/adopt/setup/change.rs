@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use similar::{DiffTag, TextDiff};
+use similar::{ChangeTag, DiffTag, DiffableStr, TextDiff};
 
 use crate::adopt::additions::Addition;
 use crate::config::jsonc::{Editor, SyntaxError};
@@ -109,8 +109,17 @@ impl Change {
     pub fn diff(&self) -> Vec<String> {
         let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
         let diff = TextDiff::from_lines(before, after);
-        let changed = diff.iter_all_changes().filter(|line| line.tag() != similar::ChangeTag::Equal);
-        changed.map(|line| format!("{} {}", line.tag(), masked(line.value().trim_end()).replace('\t', "  "))).collect()
+        let [before, after] = [before, after].map(masked);
+        let [before, after] = [&before, &after].map(|text| text.tokenize_lines());
+        let shown = |line: similar::Change<&str>| {
+            let text = match line.tag() {
+                ChangeTag::Equal => return None,
+                ChangeTag::Delete => before.get(line.old_index()?)?,
+                ChangeTag::Insert => after.get(line.new_index()?)?,
+            };
+            Some(format!("{} {}", line.tag(), text.trim_end().replace('\t', "  ")))
+        };
+        diff.iter_all_changes().filter_map(shown).collect()
     }
 }
 
@@ -146,16 +155,23 @@ impl Exact {
     }
 }
 
-/// Hides every text on a line but names and the values that are ours to change.
-fn masked(line: &str) -> String {
+/// Hides comments, and every text but names and the values that are ours to change. Lines stay where they are.
+fn masked(json: &str) -> String {
     const TEXT: &str = r#""(?:[^"\\]|\\.)*""#;
-    static TEXTS: LazyLock<Regex> = LazyLock::new(|| {
-        let shown = format!(r#""(?:baseURL|upstream|mode|\$schema)"\s*:\s*{TEXT}|{TEXT}\s*:"#);
-        Regex::new(&format!("({shown})|{TEXT}")).expect("the pattern is fixed")
+    static PIECES: LazyLock<Regex> = LazyLock::new(|| {
+        // A URL can carry a key in its query, or before its host.
+        let shown = format!(r#""(?:baseURL|upstream|mode|\$schema)"\s*:\s*"[^"\\?@]*"|{TEXT}\s*:"#);
+        Regex::new(&format!(r"({shown})|({TEXT})|//[^\r\n]*|(?s:/\*.*?\*/)")).expect("the pattern is fixed")
     });
-    TEXTS
-        .replace_all(line, |found: &Captures<'_>| found.get(1).map_or("\"…\"", |shown| shown.as_str()).to_owned())
-        .into()
+    let hide = |found: &Captures<'_>| {
+        let line_ends = found[0].replace(|c| !matches!(c, '\r' | '\n'), "");
+        match (found.get(1), found.get(2)) {
+            (Some(shown), _) => shown.as_str().to_owned(),
+            (None, Some(_)) => format!("\"…\"{line_ends}"),
+            (None, None) => format!("/* … */{line_ends}"),
+        }
+    };
+    PIECES.replace_all(json, hide).into()
 }
 
 #[cfg(test)]
@@ -170,11 +186,11 @@ mod tests {
 
         #[test]
         fn two_setups_are_undone_to_the_byte_in_any_layout(
-            gaps in prop::collection::vec("|| |\t|\n|\r\n|\n\n  | /\\* 注 \\*/| // why\n", 15),
+            gaps in prop::collection::vec("|| |\t|\n|\r\n|\n\n  | /\\* 注\nsecret \\*/| // secret\n", 15),
             opening in "|\u{feff}",
             comma in "|,",
         ) {
-            let tokens = ["{", r#""provider""#, ":", "{", r#""a""#, ":", r#"{"options":"#, r#"{"apiKey":"sk-secret","#, r#""baseURL":"http://own""#, "}", "}", &comma, "}", "}", ""];
+            let tokens = ["{", r#""provider""#, ":", "{", r#""a""#, ":", r#"{"options":"#, r#"{"apiKey":"sk-secret","c":{"baseURL":"http://c?k=secret"},"d":{"baseURL":"http://secret@d"},"#, r#""baseURL":"http://own""#, "}", "}", &comma, "}", "}", ""];
             let original: String = tokens.iter().zip(&gaps).flat_map(|(token, gap)| [*token, gap]).collect();
             let original = opening + &original;
             let (mut text, mut way_back) = (original.clone(), WayBack::default());

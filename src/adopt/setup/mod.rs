@@ -5,13 +5,13 @@ mod receipt;
 mod service;
 mod undo;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 pub use undo::Undo;
@@ -20,14 +20,15 @@ use self::change::Change;
 use self::receipt::Receipt;
 use self::service::Service;
 use super::additions::{self, Addition};
-use super::peer::Peer;
+use super::peer::{self, Peer};
 use super::rivals;
 use super::routing::{Bypass, Route, Routing};
 use super::survey::Survey;
-use crate::config::{ConfigFile, Configs, Folders, Severity, Source, Target, jsonc};
+use crate::config::{ConfigFile, Configs, Folders, Key, Rights, Severity, Source, Target, jsonc};
 use crate::model::Mode;
 use crate::opencode::ask::Setting;
 use crate::opencode::config::{Document, Scope};
+use crate::opencode::launch::Line;
 use crate::proxy::DEFAULT_ADDRESS;
 use crate::report::Page;
 use crate::store::Secret;
@@ -62,8 +63,26 @@ pub fn address(folders: &Folders) -> SocketAddr {
 }
 
 /// A base URL at one of these is ours, whether or not anything listens there now.
-pub(super) fn standing_addresses(folders: &Folders) -> [SocketAddr; 2] {
-    [address(folders), DEFAULT_ADDRESS]
+pub(super) fn standing_addresses(source: &Source) -> Vec<SocketAddr> {
+    let (folders, settings) = (source.folders(), source.settings(None, Timestamp::now()));
+    let mut addresses = vec![address(folders), DEFAULT_ADDRESS];
+    // The receipt may be lost. A provider that has an upstream in our settings, and our form of URL, still shows where.
+    for (id, address) in loopback_routes(folders) {
+        let upstream = settings.providers.get(&id).and_then(|own| own.upstream.as_deref());
+        addresses.extend(upstream.filter(|url| peer::address_in(url, &id) != Some(address)).map(|_| address));
+    }
+    addresses
+}
+
+/// The providers to which the user's own config gives a base URL of our form.
+fn loopback_routes(folders: &Folders) -> BTreeSet<(String, SocketAddr)> {
+    let files = [Line::One, Line::Two].into_iter().flat_map(|line| Configs::read(folders, line, None).files);
+    let routes_of = |file: ConfigFile| {
+        let document = file.document();
+        let route = |id: &str| Some((id.to_owned(), peer::address_in(document.base_url(id)?, id)?));
+        Vec::from_iter(document.providers().filter_map(route))
+    };
+    files.filter(|file| file.scope == Scope::User).flat_map(routes_of).collect()
 }
 
 /// Like [`Routing::of`], less what a lasting change to a file cannot carry.
@@ -110,7 +129,7 @@ impl Setup {
             "another program listens on {address}; choose a free port with --listen"
         );
 
-        let routing = routing(&survey, source, &[receipt.address, address, DEFAULT_ADDRESS]);
+        let routing = routing(&survey, source, &[standing_addresses(source), vec![address]].concat());
         let upstream =
             |route: &Route| Some(Addition::new(["providers", &route.provider, "upstream"], route.upstream.clone()?));
         let mode = options.mode.map(|mode| Addition::new(["mode"], json!(mode)));
@@ -182,7 +201,12 @@ impl Setup {
             ensure!(is_kept, "another spanknsave has made the key for commands meanwhile; run setup again");
         }
         self.receipt.save(&self.folders)?;
-        write(&self.changes).context("`spanknsave setup --undo` takes back what was done")?;
+        let moved = Target::file(self.folders.moved_upstreams());
+        for Route { provider, upstream, .. } in &self.routing.routes {
+            upstream.iter().try_for_each(|url| moved.set(&Key::upstream_of(provider), url, Rights::User).map(drop))?;
+        }
+        write(&self.changes)
+            .map_err(|error| anyhow!("{error:#}; `spanknsave setup --undo` takes back what was done"))?;
         let (start, patience) = (Instant::now(), if self.service.is_some() { START_UP } else { Duration::ZERO });
         while !matches!(Peer::at(address), Peer::Proxy(_)) {
             if start.elapsed() >= patience {

@@ -45,8 +45,11 @@ impl Receipt {
             .with_context(|| format!("cannot write {}", file.display()))
     }
 
+    /// With the upstreams that setup moved.
     pub fn discard(folders: &Folders) -> io::Result<()> {
-        let file = folders.state.join(NAME);
-        if file.exists() { fs::remove_file(file) } else { Ok(()) }
+        [folders.state.join(NAME), folders.moved_upstreams()]
+            .iter()
+            .filter(|file| file.exists())
+            .try_for_each(fs::remove_file)
     }
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::change::Change;
 use super::receipt::Receipt;
 use super::service::Service;
-use super::{diff_page, standing_addresses, write};
+use super::{diff_page, loopback_routes, standing_addresses, write};
 use crate::adopt::{outgrown, peer};
 use crate::config::jsonc::{self, Editor, SyntaxError};
 use crate::config::{Configs, Folders, Source, Target};
@@ -27,16 +27,22 @@ pub struct Undo {
     /// Our settings come last, so that the proxy knows each upstream for as long as OpenCode sends it anything.
     changes: Vec<Change>,
     service: Option<Service>,
+    /// Providers with a base URL of our form, at an address that is not known to be ours.
+    strangers: Vec<(String, SocketAddr)>,
 }
 
 impl Undo {
-    pub fn plan(source: &Source) -> anyhow::Result<Self> {
+    /// `address` is where the proxy was, for when the receipt is lost.
+    pub fn plan(source: &Source, address: Option<SocketAddr>) -> anyhow::Result<Self> {
         let folders = source.folders();
         let ways_back = Receipt::load(folders).ok().flatten().map(|receipt| receipt.files).unwrap_or_default();
         let configs =
             Configs::read(folders, Line::One, None).files.into_iter().filter(|file| file.scope == Scope::User);
         let files: BTreeSet<PathBuf> = configs.map(|file| file.path).chain(ways_back.keys().cloned()).collect();
-        let (settings, standing) = (source.settings(None, Timestamp::now()), standing_addresses(folders));
+        let settings = source.settings(None, Timestamp::now());
+        let standing = Vec::from_iter(standing_addresses(source).into_iter().chain(address));
+        let strangers = loopback_routes(folders).into_iter().filter(|(_, address)| !standing.contains(address));
+        let strangers = strangers.collect();
         let mut changes = Vec::new();
         for file in files {
             let unusable = format!("{} is left alone, and so is everything else until you mend it", file.display());
@@ -55,11 +61,11 @@ impl Undo {
         let own_settings = Target::global(folders).file;
         changes.sort_by_key(|change| change.file == own_settings);
         let service = Service::new(folders).filter(|service| service.file.exists());
-        Ok(Self { folders: folders.clone(), changes, service })
+        Ok(Self { folders: folders.clone(), changes, service, strangers })
     }
 
     pub fn has_work(&self) -> bool {
-        !self.changes.is_empty() || self.service.is_some()
+        !self.changes.is_empty() || self.service.is_some() || self.folders.moved_upstreams().exists()
     }
 
     pub fn page(&self) -> Page {
@@ -69,6 +75,9 @@ impl Undo {
             page.text(0, "The service is stopped and removed.");
         }
         page.gap();
+        for (id, address) in &self.strangers {
+            page.text(0, format!("{id} still goes to {address}. If spanknsave was there, add `--listen {address}`."));
+        }
         match outgrown::anywhere(&Store::open(&self.folders)) {
             Ok(sessions) => sessions.iter().for_each(|session| page.text(0, session)),
             Err(error) => page.text(0, format!("Sessions that have outgrown their window are unknown: {error}")),

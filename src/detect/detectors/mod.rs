@@ -58,7 +58,7 @@ pub struct Inquiry<'a> {
     /// For each step, how much of what it added a finding has priced.
     claimed_additions: Vec<EstimatedTokens>,
     /// The names of the tools whose definitions a finding has priced.
-    claimed_tools: Vec<&'a str>,
+    claimed_tools: foldhash::HashSet<&'a str>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -68,7 +68,7 @@ impl<'a> Inquiry<'a> {
             settings,
             claimed_calls: vec![false; facts.calls.len()],
             claimed_additions: vec![EstimatedTokens::ZERO; facts.steps.len()],
-            claimed_tools: Vec::new(),
+            claimed_tools: Default::default(),
         }
     }
 

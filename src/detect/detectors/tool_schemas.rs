@@ -12,7 +12,7 @@ pub fn detect(inquiry: &mut Inquiry) -> Vec<Finding> {
         return vec![];
     }
     let unclaimed_excess = |step: &Step| {
-        let unclaimed = step.tools.iter().filter(|(name, _)| !inquiry.claimed_tools.contains(&name.as_str()));
+        let unclaimed = step.tools.iter().filter(|(name, _)| !inquiry.claimed_tools.contains(name.as_str()));
         excess(unclaimed.map(|(_, tokens)| *tokens).sum(), budget)
     };
     let unused = unused_families(facts);
@@ -40,10 +40,10 @@ pub fn detect(inquiry: &mut Inquiry) -> Vec<Finding> {
         risk: Level::Low,
     };
     let tools = unused.iter().flat_map(|(_, family)| family.tools.iter().copied());
-    let open: Vec<_> = tools.filter(|(name, _)| !inquiry.claimed_tools.contains(&name.as_str())).cloned().collect();
+    let open: Vec<_> = tools.filter(|(name, _)| !inquiry.claimed_tools.contains(name.as_str())).cloned().collect();
     // Some clients' own tools are over the default budget, and there is little to do about those.
     let only_built_in = tool_families(newest.tools).iter().all(|family| {
-        family.pattern.is_none() || family.tools.iter().all(|(name, _)| inquiry.claimed_tools.contains(&name.as_str()))
+        family.pattern.is_none() || family.tools.iter().all(|(name, _)| inquiry.claimed_tools.contains(name.as_str()))
     });
     let setting = (!open.is_empty()).then_some(SettingChange::DisableTools(open));
     vec![seen.advise(advice).fixed_by(setting).minor_if(only_built_in || unclaimed_excess(newest).0 == 0)]

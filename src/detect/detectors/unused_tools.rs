@@ -1,7 +1,9 @@
 //! An MCP server or plugin whose tools are paid for on every request and never called.
 
+use foldhash::HashSet;
+
 use super::prelude::*;
-use crate::detect::{Facts, ToolFamily, tool_families};
+use crate::detect::{Facts, Step, ToolFamily, tool_families};
 
 pub const TARGET: &str = "opencode.json";
 
@@ -13,13 +15,15 @@ pub fn detect(inquiry: &mut Inquiry) -> Vec<Finding> {
     let facts = inquiry.facts;
     let mut findings = Vec::new();
     for (pattern, family) in unused_families(facts) {
-        let is_member = |name: &str| family.tools.iter().any(|(member, _)| member == name);
-        let requests = facts.steps.iter().filter(|step| step.tools.iter().any(|(name, _)| is_member(name))).count();
-        let size = family.tokens();
+        let members: HashSet<_> = family.tools.iter().map(|(name, _)| name.as_str()).collect();
+        let share = |step: &Step| -> EstimatedTokens {
+            step.tools.iter().filter(|(name, _)| members.contains(name.as_str())).map(|(_, tokens)| *tokens).sum()
+        };
+        let (requests, size) = (facts.steps.iter().filter(|step| share(step).0 > 0).count(), family.tokens());
         if requests < FEWEST_STEPS || size < SMALLEST {
             continue;
         }
-        inquiry.claimed_tools.extend(family.tools.iter().map(|(name, _)| name.as_str()));
+        inquiry.claimed_tools.extend(&members);
         let seen = Observation {
             code: Code::UnusedTools,
             subject: Some(pattern.clone()),
@@ -33,9 +37,7 @@ pub fn detect(inquiry: &mut Inquiry) -> Vec<Finding> {
                 "family": pattern, "tools": family.tools.len(), "tokensPerRequest": size, "requests": requests,
             }),
             tokens: Some(size),
-            cost: facts.carrying_cost(0..facts.steps.len(), |step| {
-                step.tools.iter().filter(|(name, _)| is_member(name)).map(|(_, tokens)| *tokens).sum()
-            }),
+            cost: facts.carrying_cost(0..facts.steps.len(), share),
         };
         let advice = Advice {
             recommendation: "Switch it off in OpenCode's config until you need it.".into(),

@@ -11,8 +11,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::services::Terms;
-use crate::model::{Client, Mode, Severity};
-use crate::report::printable;
+use crate::model::{Client, Mode, Severity, printable};
 
 const TITLE: &str = "spanknsave";
 

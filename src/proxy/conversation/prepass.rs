@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 
 use crate::model::RequestKind;
 use crate::opencode::commands::{SIGNATURE, Seal, Typed, is_aside};
-use crate::opencode::prompt::{project_of, request_kind};
+use crate::opencode::prompt::{project_named_in, request_kind};
 use crate::session::Origin;
 use crate::store::Secret;
 use crate::wire::request::{Fate, PartKind, Request, Rewrite, Scanner, Side};
@@ -111,7 +111,7 @@ impl Sieve<'_> {
                     let command = |at| self.seal.command(&self.request.text(at));
                     return Some(Asked::Commands {
                         typed: commands.into_iter().filter_map(command).collect(),
-                        project: project_of(&head.system, self.origin.client),
+                        project: project_named_in(&head.system, self.origin.client),
                         interrupts: others.into_iter().any(|at| self.awaits_the_model(at)),
                     });
                 }

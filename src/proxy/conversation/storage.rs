@@ -55,10 +55,15 @@ impl Storage {
 
 /// What the store has lost stays as it is in memory. The next cut stores the whole plan again.
 fn restore(store: &Store, id: &str, session: &mut Session) -> store::Result<()> {
-    let cuts = past_damage(|| store.load_plan(id))?;
-    let cuts = if cuts.is_empty() { session.plan().cuts().to_vec() } else { cuts };
-    let state = store.load_state(id).ok().flatten().unwrap_or_else(|| session.state());
-    *session = Session::restore(state, cuts);
+    if !past_damage(|| store.has_plan(id, session.plan().cuts()))? {
+        let cuts = past_damage(|| store.load_plan(id))?;
+        if !cuts.is_empty() {
+            session.restore_plan(cuts);
+        }
+    }
+    if let Ok(Some(state)) = store.load_state(id) {
+        session.restore_state(state);
+    }
     Ok(())
 }
 

@@ -18,6 +18,7 @@ use table::Entry;
 pub use table::{built_in_providers, usual_upstreams};
 
 use super::refusal::Refusal;
+use crate::config::check_base_url;
 use crate::model::{Dialect, ProviderSettings};
 
 /// Base URLs that OpenCode is known to have had before we took their place. They beat every other source.
@@ -45,6 +46,8 @@ pub struct Asked<'a> {
 pub struct Sources<'a> {
     pub overrides: &'a UpstreamOverrides,
     pub settings: Option<&'a ProviderSettings>,
+    /// The user seems to have set an upstream, which is now missing or unreadable.
+    pub is_in_doubt: bool,
     /// The base URL in OpenCode's catalogue. Asked for only when the user states none.
     pub catalogue: &'a dyn Fn() -> Option<String>,
     pub own_port: Option<u16>,
@@ -56,7 +59,13 @@ pub fn resolve(asked: &Asked<'_>, sources: &Sources<'_>) -> Result<(Uri, Login),
     }
     let provider = || asked.provider.to_owned();
     let entry = table::entry(asked.provider);
-    let base = base_url(asked, entry, sources);
+    let by_model = asked.model.and_then(|model| sources.overrides.models.get(asked.provider)?.get(model));
+    let exact = by_model.or_else(|| sources.overrides.providers.get(asked.provider));
+    let stated = exact.or(sources.settings.and_then(|settings| settings.upstream.as_ref()));
+    if stated.is_none() && sources.is_in_doubt {
+        return Err(Refusal::UpstreamInDoubt(provider()));
+    }
+    let base = base_url(asked, entry, sources, stated.map(|url| url.trim_end_matches('/')), exact.is_some());
     let base = base.ok_or_else(|| Refusal::NoUpstream { provider: provider(), example: entry.example.as_deref() })?;
     let url = join(&base, asked, entry).ok_or_else(|| Refusal::BadUpstream(provider()))?;
     if url.host().is_some_and(is_this_machine) && Some(port_of(&url)) == sources.own_port {
@@ -76,18 +85,21 @@ pub fn is_this_machine(host: &str) -> bool {
     is_loopback(host) || address_of(host).is_some_and(|address| address.is_unspecified())
 }
 
-fn base_url(asked: &Asked<'_>, entry: &Entry, sources: &Sources<'_>) -> Option<String> {
-    let by_model = asked.model.and_then(|model| sources.overrides.models.get(asked.provider)?.get(model));
-    let exact = by_model.or_else(|| sources.overrides.providers.get(asked.provider));
-    let stated = exact.or(sources.settings.and_then(|settings| settings.upstream.as_ref()));
-    let stated = stated.map(|url| url.trim_end_matches('/'));
+/// An exact URL is what OpenCode had for this very request, so it has no siblings.
+fn base_url(
+    asked: &Asked<'_>,
+    entry: &Entry,
+    sources: &Sources<'_>,
+    stated: Option<&str>,
+    is_exact: bool,
+) -> Option<String> {
     // OpenCode moves a ChatGPT login off the API's address, and off no other.
     let is_usual = stated.is_none() || stated == entry.upstream.as_deref();
     if let Some(chatgpt) = entry.chatgpt.as_ref().filter(|_| is_usual && login::is_codex_login(asked.headers)) {
         return Some(chatgpt.clone());
     }
     match stated {
-        Some(url) if exact.is_some() => Some(url.to_owned()),
+        Some(url) if is_exact => Some(url.to_owned()),
         Some(url) => Some(entry.sibling(url, asked.dialect)),
         None => Some(entry.sibling(usual_url(entry, sources)?.trim_end_matches('/'), asked.dialect)),
     }
@@ -111,17 +123,7 @@ fn join(base: &str, asked: &Asked<'_>, entry: &Entry) -> Option<Uri> {
     if entry.beside_v1.as_ref().is_some_and(|prefix| asked.rest.starts_with(prefix)) {
         base = base.strip_suffix("/v1").unwrap_or(base);
     }
-    // Checked alone, so that the client's text can be no part of the host.
-    let origin: Uri = base.parse().ok()?;
-    let has_host = origin.host().is_some_and(|host| !host.is_empty());
-    if !has_host || !matches!(origin.scheme_str(), Some("http" | "https")) || base.contains('#') {
-        return None;
-    }
-    // A port that is no number would quietly become the default one.
-    let port = origin.port().map(|port| format!(":{}", port.as_str())).unwrap_or_default();
-    if *origin.authority()?.as_str() != format!("{}{port}", origin.host()?) {
-        return None;
-    }
+    check_base_url(base).ok()?;
     let queries = Vec::from_iter(base_query.into_iter().chain(asked.query));
     let mark = if queries.is_empty() { "" } else { "?" };
     format!("{base}{}{mark}{}", asked.rest, queries.join("&")).parse().ok()

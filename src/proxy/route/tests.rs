@@ -36,7 +36,13 @@ impl Case {
         let catalogue = &|| self.catalogue.map(str::to_owned);
         resolve(
             &Asked { provider, rest, query, headers: &self.headers, dialect, model: self.model },
-            &Sources { overrides: &self.overrides, settings: Some(&self.settings), catalogue, own_port: Some(7726) },
+            &Sources {
+                overrides: &self.overrides,
+                settings: Some(&self.settings),
+                is_in_doubt: false,
+                catalogue,
+                own_port: Some(7726),
+            },
         )
     }
 

@@ -45,7 +45,7 @@ impl Network {
         }
     }
 
-    fn new(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Self> {
+    pub(in crate::proxy) fn new(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Self> {
         let either_case = |name: &str| variable(&name.to_lowercase()).or_else(|| variable(name)).unwrap_or_default();
         let proxy = |name: &str| {
             let url = either_case(name);

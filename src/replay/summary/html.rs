@@ -6,7 +6,6 @@ use std::convert::Infallible;
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
-use super::text::name;
 use super::{Estimate, Figures, PresetEstimate, SessionSummary, Summary};
 use crate::detect::count;
 use crate::model::{NanoUsd, Tokens};
@@ -49,7 +48,7 @@ impl Gallery {
 impl Summary {
     pub fn document(&self, gallery: &Gallery) -> Document {
         let Ok(findings) = Card::section(&self.findings, |card, _| Ok::<_, Infallible>(card));
-        let drawn = format!("Step by step, with preset {}", name(self.preset));
+        let drawn = format!("Step by step, with preset {}", self.preset);
         let drawn = Section::new("steps", drawn, gallery.blocks());
         let sections = vec![self.tiles(), drawn, self.presets(), findings, self.list(&gallery.zone)];
         let about = vec![count(self.sessions.len(), "session"), count(self.total.requests, "request")];
@@ -67,7 +66,7 @@ impl Summary {
         ];
         if let Some(under) = self.under_own_preset(&self.total) {
             let share = under.saved_share.map(|share| format!("{} of the simulated bill", percentage(share)));
-            let preset = format!("simulated, with preset {}", name(self.preset));
+            let preset = format!("simulated, with preset {}", self.preset);
             tiles.push(Tile::new("In enforce mode", Estimated.money(under.estimate.cost), preset));
             tiles.push(Tile::new("Saved", Estimated.money(under.saved), share.unwrap_or_default()));
         }
@@ -85,7 +84,7 @@ impl Summary {
                 Estimated.share(under.saved_share),
             ];
             let own = if under.preset == self.preset { " (yours)" } else { "" };
-            [format!("{}{own}", name(under.preset)).into()].into_iter().chain(figures.map(Cell::from)).collect()
+            [format!("{}{own}", under.preset).into()].into_iter().chain(figures.map(Cell::from)).collect()
         };
         let headings = ["Preset", "Prompt tokens", "Bill", "Saved", "Share"];
         let table = Table::new("<>>>>", &headings, self.total.presets.iter().map(row));

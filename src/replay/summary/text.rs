@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
-use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
 use super::{Estimate, Figures, SessionSummary, Summary};
 use crate::detect::count;
-use crate::model::{Dollars, NanoUsd, Preset};
+use crate::model::{Dollars, NanoUsd};
 use crate::report::{Page, list_findings, local_time, or_unknown, percentage, shortened, signed};
 
 const MOST_SESSIONS: usize = 10;
@@ -41,7 +40,7 @@ impl Summary {
             simulated("Simulated without spanknsave".into(), without_us),
         ];
         for under in &self.total.presets {
-            let mut row = simulated(format!("Enforce mode, preset {}", name(under.preset)), &under.estimate);
+            let mut row = simulated(format!("Enforce mode, preset {}", under.preset), &under.estimate);
             row.extend([estimated(under.saved), under.saved_share.map(percentage).unwrap_or_default()]);
             row.extend((under.preset == self.preset).then(|| "your preset".into()));
             rows.push(row);
@@ -97,8 +96,4 @@ impl Summary {
 
 fn estimated(amount: Option<Dollars>) -> String {
     amount.map_or_else(|| "unknown".into(), |Dollars(amount)| signed(amount))
-}
-
-pub(super) fn name(preset: Preset) -> String {
-    preset.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::chart::Chart;
 use super::figure::Meter;
 use super::{Card, Figure, Tile};
-use crate::report::printable;
+use crate::model::printable;
 
 const STYLE: &str = include_str!("../../../templates/style.css");
 const SCRIPT: &str = include_str!("../../../templates/live.js");

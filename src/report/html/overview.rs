@@ -129,7 +129,7 @@ fn findings(viewer: &Viewer, table: &TotalsTable, sessions: &Usage, live: Option
     let members = iter::zip(&table.sessions, top_sessions(&table.sessions));
     let members = members.filter(|&(_, top)| chosen.contains(&table.sessions[top].id));
     let members: Vec<_> = members.map(|(session, _)| session.clone()).collect();
-    let reviews = Review::of_each(&viewer.store, &members, |session| viewer.settings(session))?;
+    let reviews = Review::of_each(viewer, &members)?;
     let across = ProjectFindings::of(String::new(), chosen.len(), &sessions.total, &reviews);
 
     let mut section = Card::section(&across.findings, |card, finding| {

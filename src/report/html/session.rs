@@ -40,10 +40,9 @@ pub fn document(viewer: &Viewer, session: &SessionEntry, live: Option<&Live>) ->
 
     let heading = live.map_or_else(|| id.to_owned(), |live| live.name(id));
     let about = (heading != id).then(|| id.to_owned()).into_iter().chain(summary.project.clone());
-    let about = about.chain(summary.models.iter().cloned()).chain([
-        format!("{:?} mode", report.plugin.mode).to_lowercase(),
-        format!("last active {}", local_time(session.last_at, zone)),
-    ]);
+    let about = about
+        .chain(summary.models.iter().cloned())
+        .chain([format!("{} mode", report.plugin.mode), format!("last active {}", local_time(session.last_at, zone))]);
     Ok(Document { is_inner: true, ..Document::new(heading, about.collect(), sections) })
 }
 

@@ -59,12 +59,10 @@ pub(super) fn budgets(
     let (store, limits) = (&viewer.store, viewer.settings(session).limits());
     let tightest = |period| limits.iter().filter(|limit| limit.period == period).min_by_key(|limit| limit.amount);
     let mut tiles = Vec::new();
-    if let Some(limit) = tightest(Period::Day) {
-        let midnight = viewer.now.start_of_day().unwrap_or_else(|_| viewer.now.clone());
-        tiles.push(budget("Today's budget", limit, store.spend_since(midnight.timestamp())?));
-    }
-    if let Some(limit) = tightest(Period::Session) {
-        tiles.push(budget(session_label, limit, store.session_spend(&store.top_session(&session.id)?)?));
+    for (period, label) in [(Period::Day, "Today's budget"), (Period::Session, session_label)] {
+        if let Some(limit) = tightest(period) {
+            tiles.push(budget(label, limit, store.spending(period, &session.id, &viewer.now)?.1));
+        }
     }
     Ok(tiles)
 }

@@ -9,7 +9,7 @@ use similar::TextDiff;
 use super::Proposal;
 use super::secrets::Secrets;
 use crate::config::jsonc::{self, Editor};
-use crate::report::printable;
+use crate::model::printable;
 
 /// `git apply` needs one line of context, and every further line is one more that could hold a key.
 const CONTEXT_LINES: usize = 1;

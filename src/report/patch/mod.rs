@@ -14,10 +14,9 @@ pub use patcher::{Diffs, Patcher};
 use serde_json::Value;
 
 use super::bill::estimate;
-use super::printable;
 use crate::config::Resolved;
 use crate::detect::Merged;
-use crate::model::{Code, Dollars, EstimatedTokens, Level};
+use crate::model::{Code, Dollars, EstimatedTokens, Level, printable};
 
 /// What decides which file a fix goes to.
 #[derive(Debug)]

@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::{Proposal, Situation, comment, proposals, render};
 use crate::config::{Configs, Target};
 use crate::detect::{Merged, count};
-use crate::model::{Dollars, SettingChange};
+use crate::model::{Dollars, SettingChange, printable};
 use crate::opencode::config::Scope;
 use crate::opencode::launch::Line;
-use crate::report::{Review, Viewer, printable};
+use crate::report::{Review, Viewer};
 use crate::store::{self, SessionEntry};
 
 pub struct Patcher<'a> {
@@ -82,7 +82,7 @@ impl<'a> Patcher<'a> {
         }
         let mut sessions = self.viewer.store.sessions()?;
         sessions.retain(|session| session.last_at >= self.since);
-        let reviews = Review::of_each(&self.viewer.store, &sessions, |session| self.viewer.settings(session))?;
+        let reviews = Review::of_each(self.viewer, &sessions)?;
         Ok(self.recent.get_or_init(|| sessions.into_iter().zip(reviews).collect()))
     }
 }

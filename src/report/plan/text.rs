@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::tz::TimeZone;
 
 use super::{CutReport, PlanReport, Removed};
-use crate::detect::{count, known_sum};
+use crate::detect::count;
 use crate::model::{CutReason, Dollars, EstimatedTokens, Mode, NanoUsd};
 use crate::report::Page;
 use crate::report::bill::estimate;
@@ -94,15 +94,12 @@ impl CutReport {
     }
 }
 
-/// `None` without any.
+/// `None` without any. What they saved is in the bill, which has measured usage to go by.
 pub(in crate::report) fn describe_caps(caps: &[&CutReport]) -> Option<String> {
     if caps.is_empty() {
         return None;
     }
     let tokens: EstimatedTokens = caps.iter().map(|cap| cap.tokens_before - cap.tokens_after).sum();
-    let net = known_sum(caps.iter().map(|cap| cap.net.map(|Dollars(net)| net)));
-    let net =
-        net.map(|net| format!(" That has {} {}.", if net.0 < 0 { "lost" } else { "saved" }, estimate(net.max(-net))));
     let steps = count(caps.len(), "step");
-    Some(format!("In {steps}, oversized tool results were cut by {tokens} tokens.{}", net.unwrap_or_default()))
+    Some(format!("In {steps}, oversized tool results were cut by {tokens} tokens."))
 }

@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::{Achieved, Report, Summary};
 use crate::detect::{self, count};
-use crate::model::{Dollars, Mode};
+use crate::model::Dollars;
 use crate::report::page::{local_time, percentage};
 use crate::report::{Page, TokenCounts, findings};
 
@@ -44,15 +44,12 @@ impl Report {
             summary.session_id,
             title.map(|it| format!(": {it}")).unwrap_or_default()
         ));
-        let mode = match self.plugin.mode {
-            Mode::Observe => "observe mode",
-            Mode::Suggest => "suggest mode",
-            Mode::Enforce => "enforce mode",
-        };
+        let mode = format!("{} mode", self.plugin.mode);
         let parent = summary.parent_session_id.as_ref().map(|parent| format!("sub-agent of {parent}"));
         let last = summary.last_request_at.map(|at| format!("last active {}", local_time(at, zone)));
         let place: Vec<_> = summary.project.iter().chain(&parent).map(String::as_str).collect();
-        let about: Vec<_> = summary.models.iter().map(String::as_str).chain([mode]).chain(last.as_deref()).collect();
+        let about: Vec<_> =
+            summary.models.iter().map(String::as_str).chain([mode.as_str()]).chain(last.as_deref()).collect();
         for line in [place, about].iter().filter(|line| !line.is_empty()) {
             page.aside(0, line.join(", "));
         }

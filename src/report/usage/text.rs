@@ -5,10 +5,10 @@ use std::io;
 use jiff::tz::TimeZone;
 
 use super::{Grouping, Row, Usage};
-use crate::model::{Dollars, Tokens};
+use crate::model::{Dollars, Tokens, printable};
 use crate::report::bill::{or_unknown, signed};
 use crate::report::page::{local_time, percentage, shortened};
-use crate::report::{Bill, Page, TokenCounts, printable};
+use crate::report::{Bill, Page, TokenCounts};
 
 const LONGEST_KEY: usize = 60;
 

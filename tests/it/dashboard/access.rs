@@ -72,7 +72,13 @@ fn without_a_proxy_the_command_serves_the_dashboard_alone_and_keeps_the_secret_o
     let opened = home.path().join("opened");
     assert!(Command::new("mkfifo").arg(&opened).status().unwrap().success());
     home.script("xdg-open", r#"printf %s "$*" > "$HOME/opened""#);
-    let mut server = home.command_with_scripts(&["dashboard"]).stdout(Stdio::piped()).spawn().unwrap();
+    // It forwards nothing, so a proxy that we could not use is no obstacle.
+    let mut server = home
+        .command_with_scripts(&["dashboard"])
+        .env("HTTPS_PROXY", "socks5://127.0.0.1:1")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let uri: Uri = url.parse().unwrap();
     let get = |path: &str| Call::new(uri.authority().unwrap().as_str().parse().unwrap(), Method::GET, path, "".into());

@@ -44,3 +44,20 @@ fn a_replay_is_written_to_the_named_file_with_its_simulated_figures_marked_as_es
     assert!(steps.contains("Without pruning") && !steps.contains(r#""measured""#));
     assert!(!page.contains(summary["sessions"][0]["title"].as_str().unwrap()));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_page_s_usual_name_is_not_followed_as_a_link() {
+    let home = Home::default();
+    let (precious, page) = (home.write("precious", "mine"), home.path().join("spanknsave-report.html"));
+    std::os::unix::fs::symlink(&precious, &page).unwrap();
+
+    // `script` gives the command a terminal.
+    let mut on_a_terminal = std::process::Command::new("script");
+    on_a_terminal.args(["-qec", r#""$PROGRAM" replay --example --html"#, "/dev/null"]).current_dir(home.path());
+    on_a_terminal.env_clear().env("HOME", home.path()).env("PROGRAM", env!("CARGO_BIN_EXE_spanknsave"));
+    assert!(on_a_terminal.output().unwrap().status.success());
+
+    assert_eq!(std::fs::read_to_string(precious).unwrap(), "mine");
+    assert_stands_alone(&std::fs::read_to_string(page).unwrap());
+}

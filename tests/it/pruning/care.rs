@@ -80,7 +80,7 @@ fn a_notice_says_what_went_that_nothing_was_undone_and_how_to_get_it_back() {
 
     let notice = &seen.blocks.iter().find(|block| block.text.starts_with("[spanknsave: The tool")).unwrap().text;
     assert!(
-        notice.contains("src/big.rs") && notice.contains("No file was affected") && notice.contains("Read or grep"),
+        notice.contains("src/big.rs") && notice.contains("Their effects remain") && notice.contains("Read or grep"),
         "{notice}"
     );
     assert!(seen.of_kind(Kind::Call).all(|call| call.tool != "write"));
@@ -152,6 +152,21 @@ fn a_protected_path_matches_with_backslashes() {
     let seen = agent.sends();
 
     assert_eq!(["\"kept\", 7", "\"relative\", 7", "\"other\", 7"].map(|line| seen.shows(line)), [true, true, false]);
+}
+
+#[test]
+fn a_folder_with_the_name_of_the_project_is_still_protected_and_named() {
+    let mut compaction = eagerly();
+    compaction["protectedPaths"] = json!(["src/app/**"]);
+    let mut agent = Agent::on(Host::Claude).settings(json!({"compaction": compaction})).start();
+    agent.history.project = "/app".into();
+    let read = |path, label| Tool::new(Verb::Read, path, filler(label, 40));
+    let reads = [read("/app/src/app/page.tsx", "kept"), read("/app/lib/app/util.ts", "other")];
+    agent.history.user("Look.").step(Step::calling(reads)).work(20);
+
+    let seen = agent.sends();
+
+    assert_eq!(["\"kept\", 7", "\"other\", 7", " lib/app/util.ts"].map(|text| seen.shows(text)), [true, false, true]);
 }
 
 #[test]

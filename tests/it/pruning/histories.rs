@@ -3,7 +3,10 @@
 use std::io::Write;
 
 use serde_json::json;
-use spanknsave::model::{CacheBreak, Note, RequestKind};
+use spanknsave::model::{CacheBreak, Dialect, Note, RequestKind};
+use spanknsave::opencode::vocabulary::OpenCodeVocabulary;
+use spanknsave::prune::Outline;
+use spanknsave::wire::request::Scanner;
 
 use super::{LINES, eager, eagerly, output_of};
 use crate::support::history::{History, Tool, filler};
@@ -292,5 +295,31 @@ fn nothing_is_removed_that_cannot_be_stored() {
 
         assert_eq!(proxy.post("/mine/messages", body.clone()).send().status, 200);
         assert!(upstream.last().body == body, "{folder}");
+    }
+}
+
+#[test]
+fn an_outline_that_has_seen_other_endings_is_that_of_a_fresh_reading() {
+    let mut opening = History::new(Host::Claude, Line::Two);
+    opening.user("Start.").work(3).answer("Done.");
+    let endings: [fn(&mut History) -> &mut History; 5] = [
+        |history| history.user("One."),
+        |history| history.user("Another.").user("And more."),
+        |history| history.work(1),
+        |history| history.user("Go on.").work(2).user("Stop."),
+        |history| history.user("Go on.").work(2).user("No, wait.").work(1),
+    ];
+    let read = |outline: &mut Outline, history: &History| {
+        outline.update(&Scanner::default().scan(Dialect::Anthropic, &history.body()).unwrap(), &OpenCodeVocabulary);
+        let steps = Vec::from_iter(outline.steps.iter().map(|step| (step.parts.clone(), step.turn, step.frozen)));
+        (steps, outline.texts.clone(), outline.turn)
+    };
+
+    for (first, second) in endings.iter().flat_map(|first| endings.iter().map(move |second| (first, second))) {
+        let (mut outline, mut history) = (Outline::default(), opening.clone());
+        read(&mut outline, first(&mut opening.clone()));
+        second(&mut history);
+
+        assert_eq!(read(&mut outline, &history), read(&mut Outline::default(), &history));
     }
 }

@@ -128,6 +128,7 @@ pub fn record(session: &str) -> RequestRecord {
         model: "sonnet".into(),
         kind: RequestKind::Step,
         mode: Mode::Suggest,
+        mode_flag: None,
         retry: false,
         status: Some(200),
         ending: Ending::Complete,

@@ -189,6 +189,34 @@ fn damaged_databases_are_set_aside_whole_and_the_very_next_request_is_pruned() {
 }
 
 #[test]
+fn status_finds_damage_to_any_table_or_index() {
+    let mut rig = Rig::new();
+    rig.dump();
+    rig.proxy.stop();
+    let file = rig.state("ledger.db");
+    let ledger = Connection::open(&file).unwrap();
+    let page: u32 = ledger.pragma_query_value(None, "page_size", |row| row.get(0)).unwrap();
+    let mut roots = Vec::<u32>::new();
+    let mut select = ledger.prepare("SELECT rootpage FROM sqlite_schema").unwrap();
+    roots.extend(select.query_map([], |row| row.get::<_, u32>(0)).unwrap().map(Result::unwrap));
+    drop(select);
+    // Closing moves the log into the file.
+    drop(ledger);
+    let sound = fs::read(&file).unwrap();
+
+    assert!(roots.len() > 5);
+    for root in roots {
+        let (home, mut damaged) = (Home::default(), sound.clone());
+        damaged[((root - 1) * page) as usize..(root * page) as usize].fill(0x55);
+        home.write(".local/state/spanknsave/ledger.db", damaged);
+
+        let status = home.run(&["status", "--json", "--listen", &rig.proxy.address.to_string()]).stdout;
+
+        assert!(String::from_utf8(status).unwrap().contains("damaged"), "page {root}");
+    }
+}
+
+#[test]
 fn a_store_from_a_newer_version_is_left_untouched_and_nothing_is_removed() {
     let home = Home::default();
     let files = ["plans.db", "ledger.db"].map(|name| home.folder(".local/state/spanknsave").join(name));
@@ -216,6 +244,7 @@ fn databases_that_another_program_has_locked_cost_no_request_and_no_record() {
     rig.restart();
 
     rig.assert_holds_out(&standing);
+    rig.assert_status_says("ledger.db is locked by another process");
     drop(locks);
     rig.assert_cuts_again(&standing);
 

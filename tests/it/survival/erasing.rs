@@ -29,6 +29,21 @@ fn forget_erases_the_text_of_ended_plans_and_of_a_fitted_compaction() {
 }
 
 #[test]
+fn forget_erases_the_archived_text_even_when_the_plans_are_lost() {
+    let mut rig = Rig::new();
+    rig.dump();
+    rig.proxy.stop();
+    for file in ["plans.db", "plans.db-wal"] {
+        std::fs::remove_file(rig.state(file)).unwrap();
+    }
+
+    let said = rig.home.stdout(&["forget", "ses_main"]);
+
+    assert!(said.contains("1 archive folder of no known session"), "{said}");
+    assert!(files_holding(&rig.home, MIDDLE).is_empty());
+}
+
+#[test]
 fn a_running_proxy_makes_no_call_for_a_forgotten_session_and_does_not_record_it_again() {
     let home = Home::default();
     let Some(clock) = Clock::new(&home) else { return };
