@@ -133,13 +133,19 @@ impl Rig {
     }
 
     fn at_once(&self) {
+        for (label, size) in &SIZES[..2] {
+            print_row(&format!("32 sessions at once, {label}"), self.all_at_once(*size));
+        }
+    }
+
+    fn all_at_once(&self, size: usize) -> [Vec<Duration>; ROUTES] {
         let proxy = self.proxy(Host::Claude, "enforce");
         let sessions = Vec::from_iter((0..32).map(|number| {
             let mut history = session(Host::Claude, &number.to_string());
-            lead_up(&mut history, SIZES[0].1, &mut Connection::open(proxy.address));
-            (Vec::from_iter((0..40).map(|_| grow(&mut history, 1))), history)
+            lead_up(&mut history, size, &mut Connection::open(proxy.address));
+            (Vec::from_iter((0..20).map(|_| grow(&mut history, 1))), history)
         }));
-        let times = self.addresses(&proxy).map(|address| {
+        self.addresses(&proxy).map(|address| {
             let run = |(bodies, history): &(Vec<Bytes>, History)| {
                 let mut connection = Connection::open(address);
                 Vec::from_iter(bodies.iter().map(|body| connection.round_trip(history, body)))
@@ -148,8 +154,7 @@ impl Rig {
                 let threads = Vec::from_iter(sessions.iter().map(|session| scope.spawn(move || run(session))));
                 threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
             })
-        });
-        print_row("32 sessions, without a pause", times);
+        })
     }
 
     fn events(&self) {

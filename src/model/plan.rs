@@ -1,5 +1,7 @@
 //! The edits that stand between a client's history and what the provider is sent.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{CutRecord, Digest};
@@ -45,11 +47,11 @@ pub struct Edit {
 pub enum Change {
     Remove,
     /// The same text with some left out.
-    Shorten(String),
+    Shorten(Arc<str>),
     /// A result's place, taken by a notice of what was removed.
-    Notice(String),
+    Notice(Arc<str>),
     /// A result as it was, or as the cap left it, followed by a notice.
-    Annotate(String),
+    Annotate(Arc<str>),
 }
 
 /// What the model wrote about the history up to `of`.

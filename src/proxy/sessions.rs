@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::conversation::Conversation;
 use super::services::Services;
 
-const MOST_BYTES: usize = 40 << 20;
+const MOST_BYTES: usize = 64 << 20;
 const MOST_SESSIONS: usize = 256;
 
 #[derive(Default)]

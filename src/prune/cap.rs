@@ -18,7 +18,7 @@ pub fn cap_results(scene: Scene<'_>, unsent: usize) -> Option<Cut> {
         let cut =
             shorten::middle_out(&whole, room, settings.caps.truncation_head_ratio, &archive::path_of(&scene, call));
         if cut.len() < whole.len() {
-            draft.edit(call.result, Change::Shorten(cut), Stage::Cap);
+            draft.edit(call.result, Change::Shorten(cut.into()), Stage::Cap);
         }
     }
     (!draft.is_empty()).then(|| draft.finish(CutReason::Cap))

@@ -44,6 +44,6 @@ pub fn draft<'a>(scene: Scene<'a>, mut selection: Selection, depth: Depth) -> Op
     let (old, recent) = gone.split_at(gone.partition_point(|call| call.step < draft.folded_before));
     let names = Names::lost(&scene, &draft, first..last + 1);
     let notice = notice::Batch { scene: &scene, draft: &draft, names: &names, old, recent, summary: None }.text();
-    draft.edit(host, Change::Annotate(format!("{}\n\n{notice}", draft.text(host))), Stage::ToolsOld);
+    draft.edit(host, Change::Annotate(format!("{}\n\n{notice}", draft.text(host)).into()), Stage::ToolsOld);
     Some(draft)
 }

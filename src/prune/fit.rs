@@ -83,7 +83,7 @@ pub fn flattened(scene: Scene<'_>, size: Tokens, labels: &[&[&str]]) -> Option<C
     let is_shorter = text.len() < whole.len();
     let text = if excess > 0 { within_bytes(&text, room as u64, 0.25, &saved_in) } else { text };
     let mut draft = Draft::new(scene);
-    draft.edit(part, Change::Shorten(if is_shorter { heading + &text } else { text }), Stage::LastResort);
+    draft.edit(part, Change::Shorten(if is_shorter { heading + &text } else { text }.into()), Stage::LastResort);
     Some(draft.finish(CutReason::Window))
 }
 
@@ -112,7 +112,7 @@ fn shorten_largest(scene: &Scene<'_>, draft: &mut Draft<'_>, excess: u64) {
         if excess > 0 && weight > 2 * SMALLEST_TEXT {
             let room = weight.saturating_sub(excess + 100).max(SMALLEST_TEXT);
             let text = within_bytes(&scene.request.text(part), room, 0.5, &archive::path_of_part(scene, part));
-            draft.edit(part, Change::Shorten(text), Stage::LastResort);
+            draft.edit(part, Change::Shorten(text.into()), Stage::LastResort);
             excess = excess.saturating_sub(weight.saturating_sub(draft.weight(part)));
         }
     }

@@ -25,7 +25,9 @@ pub fn draft<'a>(scene: Scene<'a>, depth: Depth, selection: &Selection, start: u
     let mut layout = Layout { scene, depth, draft };
     for pick in selection.picks.iter().filter(|pick| pick.step >= start) {
         let change = match pick.stage {
-            Stage::AssistantRuns => Change::Shorten(shorten::opening(&scene.request.text(pick.part), ANSWER_OPENING)),
+            Stage::AssistantRuns => {
+                Change::Shorten(shorten::opening(&scene.request.text(pick.part), ANSWER_OPENING).into())
+            }
             _ => Change::Remove,
         };
         layout.draft.edit(pick.part, change, pick.stage);
@@ -124,7 +126,7 @@ impl<'a> Layout<'a> {
 
     fn set_notice(&mut self, call: &Call, text: String) {
         let stage = self.draft.stage(call.result).unwrap_or(Stage::PrefixSummary);
-        self.draft.edit(call.result, Change::Notice(text), stage);
+        self.draft.edit(call.result, Change::Notice(text.into()), stage);
     }
 
     /// The parts that stay with any call of a step.

@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 
 use super::{Error, Result, files};
@@ -51,8 +52,10 @@ impl Archive {
         child(&self.root, folder).is_ok_and(|path| files::is_real_folder(&path))
     }
 
-    pub fn has_file(&self, folder: &str, name: &str) -> bool {
-        child(&self.root, folder).and_then(|folder| child(&folder, name)).is_ok_and(|path| files::is_real_file(&path))
+    pub fn files_in(&self, folder: &str) -> HashSet<String> {
+        let entries = child(&self.root, folder).and_then(fs::read_dir).into_iter().flatten().flatten();
+        let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+        files.filter_map(|file| file.file_name().into_string().ok()).collect()
     }
 
     /// When a file last came to the folder or left it.

@@ -62,6 +62,9 @@ impl Conversation {
                 this.run_errand().await;
             }
         });
+        // A pruned body's pieces would keep all of the client's alive.
+        let sent = body.iter().map(Bytes::len).sum();
+        let (body, held) = if sent < held / 2 { (vec![body.concat().into()], sent) } else { (body, held) };
         let step = Arc::new(Step { terms, upstream, body });
         *self.errands.waiting.lock() = Some(Waiting { step, held, timer: timer.abort_handle() });
     }

@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use foldhash::HashMap;
+
 use super::Edited;
 use crate::session::{Context, Flight, Proposal, Session, Writes};
 use crate::store::{self, Error, Store, warn_seldom};
@@ -40,7 +42,10 @@ impl Storage {
         };
         let mut stocked = stamps(&proposal);
         if stocked != self.stocked {
-            session.restock(&mut proposal, request, cx, |folder, name| !store.archive().has_file(folder, name));
+            let listed = |folder: &str| (folder.to_owned(), store.archive().files_in(folder));
+            let files: HashMap<_, _> = session.folders(&proposal).into_iter().map(listed).collect();
+            let is_lost = |folder: &str, name: &str| files.get(folder).is_none_or(|files| !files.contains(name));
+            session.restock(&mut proposal, request, cx, is_lost);
         }
         let mut is_stored = true;
         if let Some(writes) = session.writes(&proposal) {
