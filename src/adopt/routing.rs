@@ -51,6 +51,8 @@ pub enum Bypass {
     Twins,
     #[error("it already goes through another spanknsave, at {0}")]
     OtherProxy(SocketAddr),
+    #[error("nothing listens at its baseURL; if spanknsave was there, add `--listen {0}`")]
+    Deserted(SocketAddr),
     #[error("its models have base URLs of their own, which only `spanknsave run` can follow")]
     PerModel,
     #[error("its baseURL comes from a variable or a file, which only `spanknsave run` can follow")]

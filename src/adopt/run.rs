@@ -58,7 +58,7 @@ pub fn run(source: Arc<Source>, program: &Path, args: &[OsString]) -> anyhow::Re
         return Ok(child::end_like(finish(command.args(args))?));
     }
 
-    let routing = Routing::of(&survey, &source.settings(None, Timestamp::now()), &setup::standing_addresses(&source));
+    let routing = Routing::of(&survey, &source.settings(None, Timestamp::now()), &setup::standing_addresses(folders));
     let store = Store::open(folders).tallied();
     let proxy = PrivateProxy::start(source.clone(), store.clone(), &routing, invocation.port)?;
     let pinned = pinned_model(&survey, &source).filter(|_| invocation.role != Role::Interactive);

@@ -45,7 +45,7 @@ impl Status {
     pub fn of(source: &Source, folder: &Path, address: Option<SocketAddr>) -> Self {
         let folders = source.folders();
         let survey = Survey::without_entering(folders, folder);
-        let standing = setup::standing_addresses(source);
+        let standing = setup::standing_addresses(folders);
         // Another local gateway may have URLs of the same form.
         let mut used = survey.providers.iter().filter_map(proxy_of);
         let used = used.find(|&used| standing.contains(&used) || !matches!(Peer::at(used), Peer::Stranger));

@@ -91,6 +91,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         }
         Action::Unset { key, place } => {
+            if !place.project {
+                Target::file(here.source.folders().moved_upstreams()).unset(&key)?;
+            }
             target(place).unset(&key)?;
             print_group(&mut out, &here.settings(&key), false)?;
         }

@@ -17,6 +17,8 @@ use super::{Key, Problem, Severity};
 pub const MOST_PROBLEMS: usize = 20;
 const LONGEST_LIST: usize = 1_000;
 
+const IN_DOUBT: &str = ". Meanwhile, requests whose upstream it may hide are refused";
+
 /// Keys of the two plugins that mean nothing in a proxy.
 const IGNORED: [&str; 4] = ["$schema", "autoUpdate", "debug", "compaction.custom.summarizerConcurrency"];
 
@@ -64,7 +66,7 @@ impl Layer {
     /// The layer that follows this one when its file cannot be read.
     pub fn unread(&self, cause: &dyn std::fmt::Display) -> Self {
         let layer = self.broken(None, &format!("cannot read it: {cause}"));
-        layer.doubted_if(self.entries.is_empty() && !self.is_better_compact())
+        layer.doubted_if(!self.is_better_compact())
     }
 
     pub fn is_better_compact(&self) -> bool {
@@ -72,12 +74,18 @@ impl Layer {
     }
 
     fn unparsed(&self, text: &str, line: usize, cause: &dyn std::fmt::Display) -> Self {
-        let known = self.entries.keys().filter(|key| key.is_an_upstream()).count();
-        self.broken(Some(line), cause).doubted_if(text.matches(UPSTREAM).count() > known)
+        let known = Vec::from_iter(self.entries.iter().filter(|(key, _)| key.is_an_upstream()));
+        let is_still_there = |(key, entry): &(&Key, &Entry)| {
+            key.parts().iter().map(String::as_str).chain(entry.value.as_str()).all(|word| text.contains(word))
+        };
+        self.broken(Some(line), cause).doubted_if(upstreams_in(text) > known.len() || !known.iter().all(is_still_there))
     }
 
     fn doubted_if(mut self, may_hide_an_upstream: bool) -> Self {
-        self.doubts.extend(may_hide_an_upstream.then(|| Key::of([PROVIDERS])));
+        if may_hide_an_upstream {
+            self.doubts.insert(Key::of([PROVIDERS]));
+            self.problems.iter_mut().for_each(|problem| problem.message += IN_DOUBT);
+        }
         self
     }
 
@@ -142,6 +150,12 @@ pub fn has_type(schema: &Value, name: &str) -> bool {
     schema["type"] == name || schema["type"].as_array().is_some_and(|names| names.iter().any(|each| each == name))
 }
 
+/// How often the word stands as a key, in a text that need not be JSON.
+fn upstreams_in(text: &str) -> usize {
+    let is_a_key = |rest: &&str| rest.trim_start_matches(['"', '\'']).trim_start().starts_with([':', '"']);
+    text.split(UPSTREAM).skip(1).filter(is_a_key).count()
+}
+
 struct Reader<'a> {
     before: &'a Layer,
     line_ends: Vec<usize>,
@@ -168,7 +182,7 @@ impl Reader<'_> {
         let doubt = match key.parts() {
             [group, _, name] if group == PROVIDERS && name == "billing" => None,
             [group, id, ..] if group == PROVIDERS => Some(Key::of([group, id])),
-            _ => format!("{key}{value}").contains(UPSTREAM).then(|| Key::of([PROVIDERS])),
+            _ => (upstreams_in(&format!("{key}:{value}")) > 0).then(|| Key::of([PROVIDERS])),
         };
         match check(&key, value) {
             Ok(Checked { value, change }) => {
@@ -178,7 +192,9 @@ impl Reader<'_> {
                 self.layer.entries.insert(key, Entry { value, line });
             }
             Err(cause) => {
-                self.layer.complain(line, format!("`{key}`: {cause}; this value is ignored until you mend it"));
+                let refused = if doubt.is_some() { IN_DOUBT } else { "" };
+                self.layer
+                    .complain(line, format!("`{key}`: {cause}; this value is ignored until you mend it{refused}"));
                 self.layer.doubts.extend(doubt);
                 let last_good = self.before.entries.range(&key..).take_while(|(known, _)| known.is_within(&key));
                 self.layer.entries.extend(last_good.map(|(key, entry)| (key.clone(), entry.clone())));

@@ -84,10 +84,11 @@ impl Resolved {
 
     /// Doubts each upstream of `moved` that these settings lack.
     pub(super) fn expecting(mut self, moved: &Layer) -> Self {
-        for (key, Entry { value, .. }) in moved.entries.iter().filter(|(key, _)| !self.values.contains_key(key)) {
+        let is_set = |key: &Key| self.values.get(key).is_some_and(|(value, _)| value.is_string());
+        for (key, Entry { value, .. }) in moved.entries.iter().filter(|(key, _)| !is_set(key)) {
             let message = format!(
                 "`{key}` is gone from your settings, so that provider's requests are refused; `setup` had set it to \
-                 {value}. Set it again with `spanknsave config set`, or run `spanknsave setup --undo`"
+                 {value}. Set it again, or for the usual host run `spanknsave config unset {key}`"
             );
             self.problems.push(Problem { severity: Severity::Value, file: moved.file.clone(), line: None, message });
             self.doubts.push(key.clone());

@@ -120,9 +120,9 @@ impl Review {
     }
 }
 
-/// Of the settings that detectors read.
+/// Of the settings that detectors read. They take the mode from the records.
 fn yardstick(settings: &Settings) -> Digest {
-    let Settings { mode, thresholds, caps, keep_cache_warm, pruning, .. } = settings;
+    let Settings { thresholds, caps, keep_cache_warm, pruning, .. } = settings;
     let Pruning { enabled, automatic, preset, .. } = pruning;
-    Digest::of([json!([mode, thresholds, caps, keep_cache_warm, enabled, automatic, preset]).to_string()])
+    Digest::of([json!([thresholds, caps, keep_cache_warm, enabled, automatic, preset]).to_string()])
 }

@@ -63,9 +63,13 @@ impl Store {
     pub fn forget(&self, sessions: &[String]) -> Result<Erased> {
         let mut erased = Erased::default();
         let (folders, plans) = (self.archive().folders(), self.stored_plans()?);
-        // After damage to the plans, any of these may be one of the sessions'. A session that goes on writes its own again.
+        let mut has_lost_a_plan = false;
+        for session in sessions.iter().filter(|&session| plans.iter().all(|plan| plan.session != *session)) {
+            has_lost_a_plan |= self.records(session)?.iter().any(|it| it.session == *session && !it.cuts.is_empty());
+        }
+        // Any of these may then be its folder. Another session that goes on writes its own again.
         let owned: HashSet<_> = plans.iter().flat_map(|plan| &plan.folders).collect();
-        for folder in folders.iter().filter(|folder| !owned.contains(&folder.name)) {
+        for folder in folders.iter().filter(|folder| has_lost_a_plan && !owned.contains(&folder.name)) {
             erased.ownerless_folders += usize::from(self.archive().remove(&folder.name)?);
         }
         let (gone, staying): (Vec<_>, Vec<_>) = plans.iter().partition(|plan| sessions.contains(&plan.session));

@@ -131,7 +131,8 @@ fn a_mistake_that_may_hide_an_upstream_sends_no_key_to_the_usual_host() {
         (r#"{"provider": {"acme": {"upstream": "http://127.0.0.1:1"}}}"#, 402, 402),
         (r#"{"providers": {"acme": {"upstream": "http://127.0.0.1:1"}}"#, 402, 402),
         (r#"{"providers": {"acme": {"billing": "monthly"}}}"#, 200, 200),
-        (r#"{"mode": "enforce""#, 200, 200),
+        (r#"{"mode": "enforce" /* as upstream has it */"#, 200, 200),
+        (r#"{"compaction": {"protectedPaths": "vendor/upstream/**"}}"#, 200, 200),
     ] {
         let usual = Upstream::always("{}");
         let home = home_with_a_catalogue(&usual);
@@ -180,4 +181,20 @@ fn patterns_that_would_slow_every_request_are_refused() {
     let refusal = Home::default().failure(&["config", "set", "compaction.protectedPaths", &patterns]);
 
     assert!(refusal.contains("at most 16384 bytes"), "{refusal}");
+}
+
+#[test]
+fn last_good_settings_do_not_vouch_for_a_provider_that_a_broken_save_may_have_added() {
+    let settings = r#"{"providers": {"other": {"upstream": "http://127.0.0.1:1"}}}"#;
+    let renamed = settings.replace("other", "acme");
+    for broken in [renamed.trim_end_matches('}').as_bytes(), &[renamed.as_bytes(), b"// caf\xe9"].concat()] {
+        let usual = Upstream::always("{}");
+        let home = home_with_a_catalogue(&usual);
+        let file = home.write(".config/opencode/spank-n-save.json", settings);
+        let proxy = Proxy::start(&home);
+
+        fs::write(file, broken).unwrap();
+
+        assert_eq!((proxy.get("/acme/models").send().status, usual.requests().len()), (402, 0));
+    }
 }

@@ -169,6 +169,13 @@ fn a_change_that_cost_no_cache_and_a_compaction_are_no_misses() {
 }
 
 #[test]
+fn a_miss_after_a_break_is_not_blamed_on_a_provider_that_states_no_lifetime() {
+    let returned = chat().works(2).missing(&[]).last(|step| step.at += jiff::SignedDuration::from_mins(20));
+
+    assert_eq!(the(&returned, Code::CacheMiss).subject.as_deref(), Some("idle"));
+}
+
+#[test]
 fn misses_without_a_cause_count_from_the_third() {
     let twice = chat().works(2).missing(&[]).works(2).missing(&[]);
 

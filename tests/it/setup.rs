@@ -136,28 +136,32 @@ fn undo_also_takes_out_urls_that_were_pasted_in() {
 }
 
 #[test]
-fn without_its_receipt_setup_still_knows_its_own_port() {
+fn without_its_receipt_setup_loses_no_upstream_and_asks_for_the_port() {
     let user = User::with_gateway("http://127.0.0.1:1/v1");
     user.setup();
     fs::remove_dir_all(user.home.folders().state).unwrap();
 
-    let planned = user.home.stdout(&["setup", "--dry-run", "--no-service"]);
-    user.undo();
+    let again = user.home.stdout(&["setup", "--dry-run", "--no-service"]);
+    let undone = user.undo();
+    user.home.stdout(&user.args(&["--undo"]));
 
-    assert!(!planned.contains("upstream"), "{planned}");
+    assert!(
+        again.contains("Left alone: gateway") && undone.contains(&format!("gateway still goes to {}", user.address))
+    );
     assert!(user.text().contains("127.0.0.1:1/v1") && !user.text().contains(&user.address), "{}", user.text());
 }
 
 #[test]
-fn undo_names_a_url_that_may_be_ours_and_takes_it_out_when_told_that_it_is() {
-    let user = User::new(json!({"provider": {"anthropic": {}}}));
+fn without_its_receipt_undo_waits_for_broken_settings_to_be_mended() {
+    let user = User::with_gateway("http://127.0.0.1:1/v1");
     user.setup();
     fs::remove_dir_all(user.home.folders().state).unwrap();
+    let settings = user.config.with_file_name("spank-n-save.json");
+    fs::write(&settings, fs::read_to_string(&settings).unwrap().replacen('}', "", 1)).unwrap();
 
-    assert!(user.undo().contains(&format!("anthropic still goes to {}", user.address)));
-    user.home.stdout(&user.args(&["--undo"]));
+    let refusal = user.home.failure(&user.args(&["--undo"]));
 
-    assert!(!user.text().contains(&user.address), "{}", user.text());
+    assert!(refusal.contains("unreadable in your settings") && user.text().contains(&user.address), "{refusal}");
 }
 
 #[test]
@@ -169,11 +173,13 @@ fn a_gateway_s_key_goes_nowhere_once_the_settings_have_lost_its_upstream() {
     user.setup();
     let proxy = Proxy::start(&user.home);
 
-    user.home.set(&json!({"mode": "enforce"}));
+    for settings in [json!({"providers": {"gateway": {"upstream": null}}}), json!({"mode": "enforce"})] {
+        user.home.set(&settings);
+        assert_eq!((proxy.get("/gateway/models").send().status, usual.requests().len()), (402, 0));
+    }
 
-    assert_eq!((proxy.get("/gateway/models").send().status, usual.requests().len()), (402, 0));
     assert!(user.status().1["problems"].to_string().contains("http://127.0.0.1:1/v1"));
-    user.home.stdout(&["config", "set", "providers.gateway.upstream", &usual.url("/v1")]);
+    user.home.stdout(&["config", "unset", "providers.gateway.upstream"]);
     assert_eq!(proxy.get("/gateway/models").send().status, 200);
 }
 

@@ -5,7 +5,7 @@ mod receipt;
 mod service;
 mod undo;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -28,7 +28,6 @@ use crate::config::{ConfigFile, Configs, Folders, Key, Rights, Severity, Source,
 use crate::model::Mode;
 use crate::opencode::ask::Setting;
 use crate::opencode::config::{Document, Scope};
-use crate::opencode::launch::Line;
 use crate::proxy::DEFAULT_ADDRESS;
 use crate::report::Page;
 use crate::store::Secret;
@@ -63,38 +62,28 @@ pub fn address(folders: &Folders) -> SocketAddr {
 }
 
 /// A base URL at one of these is ours, whether or not anything listens there now.
-pub(super) fn standing_addresses(source: &Source) -> Vec<SocketAddr> {
-    let (folders, settings) = (source.folders(), source.settings(None, Timestamp::now()));
-    let mut addresses = vec![address(folders), DEFAULT_ADDRESS];
-    // The receipt may be lost. A provider that has an upstream in our settings, and our form of URL, still shows where.
-    for (id, address) in loopback_routes(folders) {
-        let upstream = settings.providers.get(&id).and_then(|own| own.upstream.as_deref());
-        addresses.extend(upstream.filter(|url| peer::address_in(url, &id) != Some(address)).map(|_| address));
-    }
-    addresses
-}
-
-/// The providers to which the user's own config gives a base URL of our form.
-fn loopback_routes(folders: &Folders) -> BTreeSet<(String, SocketAddr)> {
-    let files = [Line::One, Line::Two].into_iter().flat_map(|line| Configs::read(folders, line, None).files);
-    let routes_of = |file: ConfigFile| {
-        let document = file.document();
-        let route = |id: &str| Some((id.to_owned(), peer::address_in(document.base_url(id)?, id)?));
-        Vec::from_iter(document.providers().filter_map(route))
-    };
-    files.filter(|file| file.scope == Scope::User).flat_map(routes_of).collect()
+pub(super) fn standing_addresses(folders: &Folders) -> [SocketAddr; 2] {
+    [address(folders), DEFAULT_ADDRESS]
 }
 
 /// Like [`Routing::of`], less what a lasting change to a file cannot carry.
 pub(super) fn routing(survey: &Survey, source: &Source, standing: &[SocketAddr]) -> Routing {
     let (configs, default) = (&survey.configs, survey.fragile_default(source.folders()));
     let position = |id: &str| survey.providers.iter().position(|provider| provider.id == id);
-    Routing::of(survey, &source.settings(None, Timestamp::now()), standing).without(|route| {
+    let settings = source.settings(None, Timestamp::now());
+    Routing::of(survey, &settings, standing).without(|route| {
         let id = route.provider.as_str();
+        // If the receipt is lost, our own old address would take the place of the real upstream.
+        let saved = settings.providers.get(id).and_then(|own| own.upstream.as_ref());
+        let replaces = route.upstream.as_ref().filter(|url| saved.is_some_and(|saved| saved != *url));
+        let deserted =
+            replaces.and_then(|url| peer::address_in(url, id)).filter(|&it| matches!(Peer::at(it), Peer::Nothing));
         let written = configs.stating(id).and_then(|file| file.document().base_url(id));
         let from_variable =
             survey.providers.iter().any(|provider| provider.id == id && provider.url_variable.is_some());
-        if !route.model_upstreams.is_empty() || configs.model_urls(id).next().is_some() {
+        if let Some(address) = deserted {
+            Some(Bypass::Deserted(address))
+        } else if !route.model_upstreams.is_empty() || configs.model_urls(id).next().is_some() {
             Some(Bypass::PerModel)
         } else if from_variable || written.is_some_and(|url| url.contains('{')) {
             Some(Bypass::Variable)
@@ -129,7 +118,7 @@ impl Setup {
             "another program listens on {address}; choose a free port with --listen"
         );
 
-        let routing = routing(&survey, source, &[standing_addresses(source), vec![address]].concat());
+        let routing = routing(&survey, source, &[receipt.address, address, DEFAULT_ADDRESS]);
         let upstream =
             |route: &Route| Some(Addition::new(["providers", &route.provider, "upstream"], route.upstream.clone()?));
         let mode = options.mode.map(|mode| Addition::new(["mode"], json!(mode)));
@@ -159,6 +148,7 @@ impl Setup {
             .unasked_note()
             .into_iter()
             .chain(survey.company_proxy_note())
+            .chain(settings.problems.iter().filter(|it| it.severity == Severity::Value).map(ToString::to_string))
             .chain(shadowed(&here, &routing))
             .chain(rivals::advice(&here))
             .collect();

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use jiff::Timestamp;
 
 use super::change::Change;
 use super::receipt::Receipt;
 use super::service::Service;
-use super::{diff_page, loopback_routes, standing_addresses, write};
+use super::{diff_page, standing_addresses, write};
 use crate::adopt::{outgrown, peer};
 use crate::config::jsonc::{self, Editor, SyntaxError};
-use crate::config::{Configs, Folders, Source, Target};
+use crate::config::{ConfigFile, Configs, Folders, Source, Target};
 use crate::model::Settings;
 use crate::opencode::commands;
 use crate::opencode::config::{Document, Scope};
@@ -39,17 +39,26 @@ impl Undo {
         let configs =
             Configs::read(folders, Line::One, None).files.into_iter().filter(|file| file.scope == Scope::User);
         let files: BTreeSet<PathBuf> = configs.map(|file| file.path).chain(ways_back.keys().cloned()).collect();
-        let settings = source.settings(None, Timestamp::now());
-        let standing = Vec::from_iter(standing_addresses(source).into_iter().chain(address));
-        let strangers = loopback_routes(folders).into_iter().filter(|(_, address)| !standing.contains(address));
-        let strangers = strangers.collect();
+        let resolved = source.resolved(None, Timestamp::now());
+        let standing = Vec::from_iter(standing_addresses(folders).into_iter().chain(address));
+        let (ours, strangers): (Vec<_>, _) =
+            loopback_routes(folders).into_iter().partition(|(_, address)| standing.contains(address));
+        let has_upstream = |id: &str| resolved.settings.providers.get(id).is_some_and(|own| own.upstream.is_some());
+        // With no receipt to say what the base URL was, removing ours would send a gateway's key to the usual host.
+        if let Some((id, _)) =
+            ours.iter().find(|(id, _)| ways_back.is_empty() && resolved.doubts_upstream_of(id) && !has_upstream(id))
+        {
+            bail!(
+                "the upstream of {id} is missing or unreadable in your settings; mend what `spanknsave status` lists first"
+            );
+        }
         let mut changes = Vec::new();
         for file in files {
             let unusable = format!("{} is left alone, and so is everything else until you mend it", file.display());
             let Some(text) = jsonc::read_if_present(&file).context(unusable.clone())? else { continue };
             let change = match ways_back.get(&file) {
                 Some(way_back) => Change::reverting(file, text, way_back),
-                None => without_our_urls(&text, &settings, &standing).map(|after| Change {
+                None => without_our_urls(&text, &resolved.settings, &standing).map(|after| Change {
                     file,
                     before: Some(text),
                     after: Some(after),
@@ -93,6 +102,17 @@ impl Undo {
         let stuck = stuck.map(|error| format!(" The service may still be running: {error:#}.")).unwrap_or_default();
         Ok(format!("Done. Restart OpenCode. The ledger stays in {}.{stuck}", self.folders.state.display()))
     }
+}
+
+/// The providers to which the user's own config gives a base URL of our form.
+fn loopback_routes(folders: &Folders) -> BTreeSet<(String, SocketAddr)> {
+    let files = [Line::One, Line::Two].into_iter().flat_map(|line| Configs::read(folders, line, None).files);
+    let routes_of = |file: ConfigFile| {
+        let document = file.document();
+        let route = |id: &str| Some((id.to_owned(), peer::address_in(document.base_url(id)?, id)?));
+        Vec::from_iter(document.providers().filter_map(route))
+    };
+    files.filter(|file| file.scope == Scope::User).flat_map(routes_of).collect()
 }
 
 /// For a config that was edited by hand, or whose receipt is lost.

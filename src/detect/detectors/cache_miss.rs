@@ -10,8 +10,8 @@ use super::reuse::{NOTICEABLE, Reuse, reuses};
 use crate::detect::Facts;
 use crate::model::{Billing, CacheBreak, Dollars, Settings, Totals};
 
-/// Where no lifetime is stated, a miss after this long is put down to the pause.
-const SURELY_EXPIRED: SignedDuration = SignedDuration::from_hours(1);
+/// A miss after this long is put down to the pause: a cache that states no lifetime may last only five to ten minutes.
+const LONG_PAUSE: SignedDuration = SignedDuration::from_mins(10);
 
 /// A provider may lose an entry now and then, and nobody can do anything about that.
 const FEWEST_UNEXPLAINED: usize = 3;
@@ -111,7 +111,7 @@ impl Cause {
             Some(CacheBreak::EffortSwitched) => Self::Effort,
             Some(CacheBreak::HistoryEdited) => Self::History,
             Some(CacheBreak::OurEdit) => Self::Ours,
-            _ if miss.pause >= SURELY_EXPIRED => Self::Idle,
+            _ if miss.pause >= LONG_PAUSE => Self::Idle,
             _ => Self::Unexplained,
         }
     }
