@@ -25,16 +25,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
+use serde::Serialize;
+
 pub use archive::Archive;
 pub use error::{Error, Result};
 pub use health::Health;
-use parking_lot::Mutex;
 pub use presence::Presence;
 pub use queries::{Slice, TotalsTable};
 pub use repository::repository_of;
 pub use retention::{Erased, Limits};
 pub use secret::Secret;
-use serde::Serialize;
 pub use sessions::{SessionEntry, top_sessions};
 pub use switches::Switch;
 pub use warnings::warn_seldom;
