@@ -33,7 +33,7 @@ fn main() -> anyhow::Result<()> {
         Ok(start.elapsed())
     };
     let base = time(4)?;
-    for factor in [2, 4, 8] {
+    for factor in [2, 5, 10] {
         println!("a session {factor} times as long: {:.1} times the time", time(4 * factor)?.div_duration_f64(base));
     }
     Ok(())
