@@ -69,7 +69,7 @@ impl Routing {
     pub fn of(survey: &Survey, settings: &Settings, standing: &[SocketAddr]) -> Self {
         let mut routing = Self::default();
         for provider in &survey.providers {
-            let has_setting = settings.providers.get(&provider.id).is_some_and(|own| own.upstream.is_some());
+            let has_setting = settings.upstream_of(&provider.id).is_some();
             match obstacle(survey, &provider.id).map_or_else(|| route(survey, provider, has_setting, standing), Err) {
                 Ok(route) => routing.routes.push(route),
                 Err(bypass) => drop(routing.bypasses.insert(provider.id.clone(), bypass)),

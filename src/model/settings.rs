@@ -34,6 +34,12 @@ pub struct Settings {
     pub providers: BTreeMap<String, ProviderSettings>,
 }
 
+impl Settings {
+    pub fn upstream_of(&self, provider: &str) -> Option<&str> {
+        self.providers.get(provider)?.upstream.as_deref()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "camelCase")]
 pub enum Mode {

@@ -25,7 +25,7 @@ use super::rivals;
 use super::routing::{Bypass, Route, Routing};
 use super::survey::Survey;
 use crate::config::{ConfigFile, Configs, Folders, Key, Rights, Severity, Source, Target, jsonc};
-use crate::model::Mode;
+use crate::model::{Mode, Settings};
 use crate::opencode::ask::Setting;
 use crate::opencode::config::{Document, Scope};
 use crate::proxy::DEFAULT_ADDRESS;
@@ -73,15 +73,10 @@ pub(super) fn routing(survey: &Survey, source: &Source, standing: &[SocketAddr])
     let settings = source.settings(None, Timestamp::now());
     Routing::of(survey, &settings, standing).without(|route| {
         let id = route.provider.as_str();
-        // If the receipt is lost, our own old address would take the place of the real upstream.
-        let saved = settings.providers.get(id).and_then(|own| own.upstream.as_ref());
-        let replaces = route.upstream.as_ref().filter(|url| saved.is_some_and(|saved| saved != *url));
-        let deserted =
-            replaces.and_then(|url| peer::address_in(url, id)).filter(|&it| matches!(Peer::at(it), Peer::Nothing));
         let written = configs.stating(id).and_then(|file| file.document().base_url(id));
         let from_variable =
             survey.providers.iter().any(|provider| provider.id == id && provider.url_variable.is_some());
-        if let Some(address) = deserted {
+        if let Some(address) = deserted_address(route, &settings) {
             Some(Bypass::Deserted(address))
         } else if !route.model_upstreams.is_empty() || configs.model_urls(id).next().is_some() {
             Some(Bypass::PerModel)
@@ -93,6 +88,13 @@ pub(super) fn routing(survey: &Survey, source: &Source, standing: &[SocketAddr])
             default.is_some_and(|default| position(id) < position(&default.id)).then_some(Bypass::WouldBecomeDefault)
         }
     })
+}
+
+/// If the receipt is lost, our own old address would take the place of the real upstream.
+fn deserted_address(route: &Route, settings: &Settings) -> Option<SocketAddr> {
+    let saved = settings.upstream_of(&route.provider)?;
+    let replacement = route.upstream.as_deref().filter(|url| *url != saved)?;
+    peer::address_in(replacement, &route.provider).filter(|&address| matches!(Peer::at(address), Peer::Nothing))
 }
 
 impl Setup {

@@ -43,10 +43,10 @@ impl Undo {
         let standing = Vec::from_iter(standing_addresses(folders).into_iter().chain(address));
         let (ours, strangers): (Vec<_>, _) =
             loopback_routes(folders).into_iter().partition(|(_, address)| standing.contains(address));
-        let has_upstream = |id: &str| resolved.settings.providers.get(id).is_some_and(|own| own.upstream.is_some());
+        let is_in_doubt = |id: &str| resolved.doubts_upstream_of(id) && resolved.settings.upstream_of(id).is_none();
         // With no receipt to say what the base URL was, removing ours would send a gateway's key to the usual host.
-        if let Some((id, _)) =
-            ours.iter().find(|(id, _)| ways_back.is_empty() && resolved.doubts_upstream_of(id) && !has_upstream(id))
+        if ways_back.is_empty()
+            && let Some((id, _)) = ours.iter().find(|(id, _)| is_in_doubt(id))
         {
             bail!(
                 "the upstream of {id} is missing or unreadable in your settings; mend what `spanknsave status` lists first"
@@ -123,7 +123,7 @@ fn without_our_urls(text: &str, settings: &Settings, standing: &[SocketAddr]) ->
             let pointer = document.base_url_pointer(id);
             let address = editor.get(&pointer).and_then(|url| peer::address_in(url.as_str()?, id));
             if address.is_some_and(|address| standing.contains(&address)) {
-                match settings.providers.get(id).and_then(|own| own.upstream.as_deref()) {
+                match settings.upstream_of(id) {
                     Some(upstream) => editor.set(&pointer, &upstream.into())?,
                     None => editor.remove(&pointer, 0),
                 }
