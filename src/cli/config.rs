@@ -91,10 +91,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             }
         }
         Action::Unset { key, place } => {
-            if !place.project {
+            let is_the_users = !place.project;
+            target(place).unset(&key)?;
+            // Last, so that an edit that fails leaves the guard in place.
+            if is_the_users {
                 Target::file(here.source.folders().moved_upstreams()).unset(&key)?;
             }
-            target(place).unset(&key)?;
             print_group(&mut out, &here.settings(&key), false)?;
         }
         Action::Schema => writeln!(out, "{:#}", config::schema())?,

@@ -179,6 +179,10 @@ fn a_gateway_s_key_goes_nowhere_once_the_settings_have_lost_its_upstream() {
     }
 
     assert!(user.status().1["problems"].to_string().contains("http://127.0.0.1:1/v1"));
+    user.home.write(".config/opencode/spank-n-save.json", "{");
+    user.home.failure(&["config", "unset", "providers.gateway.upstream"]);
+    user.home.set(&json!({}));
+    assert_eq!(proxy.get("/gateway/models").send().status, 402);
     user.home.stdout(&["config", "unset", "providers.gateway.upstream"]);
     assert_eq!(proxy.get("/gateway/models").send().status, 200);
 }
